@@ -15,14 +15,14 @@ import tyro
 from scipy.optimize import linear_sum_assignment
 from tqdm import tqdm
 
-from slotpush.core.dataset import find_shards, open_shard
+from slotpush.core.formats.dataset import find_shards, open_shard
 from slotpush.core.geometry import pose_errors
 from slotpush.core.slot_layout import POSE
 from slotpush.planner import Planner
 from slotpush.planner.model import Model
-from slotpush.planner.naming import IdentityNamer
-from slotpush.planner.perception import describe
-from slotpush.planner.scene import Scene
+from slotpush.planner.perception.identity import IdentityNamer
+from slotpush.planner.perception.perceiver import describe
+from slotpush.planner.perception.scene import Scene
 
 ROLLOUT = 5
 MOVED = 0.001  # m; an object that went farther counts as moved

@@ -11,15 +11,15 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.geometry import distance_to_segment, place, rotate, wrap_angle
 from slotpush.core.slot_layout import SIZE
 from slotpush.planner import Planner
-from slotpush.planner.choice import Choice, Problem, choose
-from slotpush.planner.costs import TURN_LEVER, remaining
-from slotpush.planner.forecast import Forecast
+from slotpush.planner.assignment import Aims
 from slotpush.planner.history import History
-from slotpush.planner.matching import Aims
-from slotpush.planner.moves import draw_moves
+from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Plan
-from slotpush.planner.scene import Scene
-from slotpush.planner.strokes import Strokes
+from slotpush.planner.search.choice import Choice, Problem, choose
+from slotpush.planner.search.costs import TURN_LEVER, remaining
+from slotpush.planner.search.dynamics import Forecast
+from slotpush.planner.search.parameters import draw_moves
+from slotpush.planner.search.sampler import Strokes
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.table import Table
 

@@ -14,15 +14,15 @@ from scipy.spatial.transform import Rotation
 from tqdm import trange
 
 from slotpush import SlotpushError
-from slotpush.core.calibration import Calibration
+from slotpush.core.camera.calibration import Calibration
 from slotpush.core.setup import Setup
 from slotpush.core.transform import Transform
-from slotpush.sim.looks import Look, random_look
-from slotpush.sim.tripod import random_camera
-from slotpush.workflows.board import SQUARE, Sighting, find_board
-from slotpush.workflows.board_photos import photograph
-from slotpush.workflows.calibrate import BOARD_NOISE, drift
-from slotpush.workflows.calibrate_camera import disagreement, fit_camera
+from slotpush.sim.rendering.cameras import random_camera
+from slotpush.sim.rendering.randomization import Look, random_look
+from slotpush.workflows.calibrate.board import SQUARE, Sighting, find_board
+from slotpush.workflows.calibrate.board_photos import photograph
+from slotpush.workflows.calibrate.camera import disagreement, fit_camera
+from slotpush.workflows.calibrate.steps import BOARD_NOISE, drift
 
 MOVE = 0.02  # m
 PLACES = 0.15 * np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])  # of the board, in further frames

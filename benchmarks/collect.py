@@ -11,8 +11,8 @@ from pathlib import Path
 
 import tyro
 
-from slotpush.core.files import sha256
-from slotpush.sim.collect import CollectConfig, collect
+from slotpush.core.formats.files import sha256
+from slotpush.sim.collection.shards import CollectConfig, collect
 
 
 def main(ray: str | None = None, pushes: int = 1000) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import tyro
 
-from slotpush.core.files import read_json
-from slotpush.workflows.evaluate import RESULTS_FILE
+from slotpush.core.formats.files import read_json
+from slotpush.workflows.evaluate.scoring import RESULTS_FILE
 
 
 def pushes(folder: Path) -> dict[tuple[int | str, ...], int]:

@@ -13,9 +13,9 @@ import torch
 import tyro
 
 from slotpush.planner import Planner
+from slotpush.sim.collection.exploration import random_push
 from slotpush.sim.env import TabletopEnv
-from slotpush.sim.exploration import random_push
-from slotpush.sim.part import Part
+from slotpush.sim.objects.part import Part
 from slotpush.world_model.equivariance import equivariance_error, likelihood
 
 SPREAD = 0.01  # m; the `pose` task's tolerance

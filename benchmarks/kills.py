@@ -16,7 +16,7 @@ from pathlib import Path
 
 import tyro
 
-from slotpush.core.files import sha256
+from slotpush.core.formats.files import sha256
 
 # A stage has begun when this exists. Those of later rounds count as part of `export`.
 STAGES = {

@@ -15,18 +15,18 @@ import tyro
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from slotpush.core.files import read_json, sha256, write_json, written_aside
+from slotpush.core.formats.files import read_json, sha256, write_json, written_aside
 from slotpush.core.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.export.graphs import write_graph
 from slotpush.planner.model import SHIPPED_BUNDLE
 from slotpush.workflows.presets import PRESETS
 from slotpush.world_model import push_frame
+from slotpush.world_model.data.slot_cache import SlotStream
 from slotpush.world_model.dynamics import NEIGHBOURS, DynamicsConfig, Prediction, PushDynamics
+from slotpush.world_model.encoder.slot_state import harmonics, turned
 from slotpush.world_model.layers import mlp
 from slotpush.world_model.model import MODEL_FILE, WorldModel
-from slotpush.world_model.slot_cache import SlotStream
-from slotpush.world_model.slot_state import harmonics, turned
-from slotpush.world_model.train_dynamics import train_dynamics
+from slotpush.world_model.training.dynamics import train_dynamics
 
 UNIT = 0.05  # m
 ORDERS = 5

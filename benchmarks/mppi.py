@@ -7,9 +7,9 @@ import torch
 from pytorch_mppi import MPPI
 
 from slotpush.core.slot_layout import POSE
-from slotpush.planner.choice import Problem
-from slotpush.planner.costs import remaining
-from slotpush.planner.search import RISK_WEIGHT
+from slotpush.planner.search.cem import RISK_WEIGHT
+from slotpush.planner.search.choice import Problem
+from slotpush.planner.search.costs import remaining
 from slotpush.world_model.dynamics import PushDynamics
 
 VETO = 1.0  # m of cost

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 import tyro
 
-from slotpush.sim.grid_episodes import collect
-from slotpush.sim.grid_scenes import split_scenes
-from slotpush.sim.grid_world import GridWorld
-from slotpush.workflows.reproduce_data import encode_training
-from slotpush.workflows.reproduce_protocol import BATCH_SIZE, Protocol
-from slotpush.world_model.grid_models import GridModel
-from slotpush.world_model.grid_training import step_cost
+from slotpush.sim.grid.episodes import collect
+from slotpush.sim.grid.scenes import split_scenes
+from slotpush.sim.grid.world import GridWorld
+from slotpush.workflows.reproduce.data import encode_training
+from slotpush.workflows.reproduce.protocol import BATCH_SIZE, Protocol
+from slotpush.world_model.grid.models import GridModel
+from slotpush.world_model.grid.training import step_cost
 
 MODELS = ("slotpush", "exact")
 # Timed steps in each turn. One step of `exact` at N = 100 takes seconds.

@@ -13,7 +13,7 @@ import yaml
 
 from slotpush.core.library.outlines import relative
 from slotpush.core.workspace import Workspace
-from slotpush.sim.tripod import fixed_camera
+from slotpush.sim.rendering.cameras import fixed_camera
 from slotpush.workflows.library import check
 
 RED, GREEN, BLUE, YELLOW, PURPLE, GREY = "#d03030", "#30a048", "#3060d0", "#e8c028", "#9848b8", "#505458"

@@ -21,7 +21,8 @@ def run(data: list[Path], out: Path, cache: Path, slot_steps: int, dynamics_step
     out.mkdir()
     script = (
         "import sys; from pathlib import Path; from slotpush.core.schedule import TrainConfig\n"
-        "from slotpush.workflows.presets import PRESETS; from slotpush.world_model.train import train\n"
+        "from slotpush.workflows.presets import PRESETS\n"
+        "from slotpush.world_model.training.stages import train\n"
         "first, (out, cache, *data) = PRESETS['cpu'].rounds[0], map(Path, sys.argv[1:])\n"
         f"config = TrainConfig(first.slots.lasting({slot_steps}), first.dynamics.lasting({dynamics_steps}))\n"
         "train(data, out, config, 'cpu', cache=cache, workers=1)"

@@ -26,11 +26,11 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it runs as a scrip
 from benchmarks.mppi import ACTIONS, Setting, mppi_push
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner import Planner
-from slotpush.planner.choice import Choice, Problem
 from slotpush.planner.model import SHIPPED_BUNDLE
-from slotpush.sim.part import Part
+from slotpush.planner.search.choice import Choice, Problem
+from slotpush.sim.objects.part import Part
 from slotpush.sim.table import Table
-from slotpush.workflows.episodes import Trial, play
+from slotpush.workflows.evaluate.episodes import Trial, play
 from slotpush.world_model.model import WorldModel
 
 SAMPLES = (32, 64, 128, 256, 512, 1024, 2048)

@@ -22,19 +22,19 @@ import torch
 import tyro
 
 from slotpush import SlotpushError
-from slotpush.core.dataset import NO_ID, find_shards, shard_path, write_shard
+from slotpush.core.formats.dataset import NO_ID, find_shards, shard_path, write_shard
 from slotpush.core.schedule import Schedule
 from slotpush.core.setup import Workspace
 from slotpush.workflows.presets import PRESETS
-from slotpush.world_model import table_slots
-from slotpush.world_model.devices import Tuning, choose_device
-from slotpush.world_model.frames import Frames
+from slotpush.world_model.data.frames import Frames
+from slotpush.world_model.data.slot_batches import CROPS, SlotBatches
+from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
+from slotpush.world_model.encoder import segmenter
 from slotpush.world_model.model import ModelConfig, WorldModel
-from slotpush.world_model.slot_batches import CROPS, SlotBatches
-from slotpush.world_model.slot_cache import SlotStream, cache_shard
-from slotpush.world_model.train_dynamics import DynamicsLosses
-from slotpush.world_model.train_slots import SlotLosses
-from slotpush.world_model.trainer import Descent, Losses
+from slotpush.world_model.training.devices import Tuning, choose_device
+from slotpush.world_model.training.dynamics import DynamicsLosses
+from slotpush.world_model.training.slots import SlotLosses
+from slotpush.world_model.training.trainer import Descent, Losses
 
 SIDE = 256
 LIBRARY_SIZE = 30
@@ -104,7 +104,7 @@ def measure(
     with ExitStack() as stack:
         if tuning is None:
             # The product has no switch for this, as nobody else has a reason to turn bfloat16 off.
-            stack.enter_context(mock.patch.object(table_slots, "has_fast_bf16", lambda _: False))
+            stack.enter_context(mock.patch.object(segmenter, "has_fast_bf16", lambda _: False))
             torch.backends.cudnn.benchmark = False
         if part == "slots":
             losses = stack.enter_context(closing(SlotLosses(model.slots, batches, tuning or Tuning())))
@@ -147,7 +147,7 @@ def main(
         "torch": torch.__version__,
         "threads": torch.get_num_threads(),
         "preset": preset,
-        "tuning": {**vars(tuned), "bfloat16": table_slots.has_fast_bf16(chosen)},
+        "tuning": {**vars(tuned), "bfloat16": segmenter.has_fast_bf16(chosen)},
     }
     lines = [", ".join(f"{key}: {value}" for key, value in result.items())]
     with tempfile.TemporaryDirectory() as name:

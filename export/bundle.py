@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from slotpush.core.errors import require
-from slotpush.core.files import read_json, sha256, write_json, written_aside
+from slotpush.core.formats.files import read_json, sha256, write_json, written_aside
 from slotpush.export.agreement import check_agreement
 from slotpush.export.graphs import EncoderGraph, StateGraph, write_graph
 from slotpush.export.manifest import describe

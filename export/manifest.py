@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from matplotlib.path import Path as Polygon
 
-from slotpush.core.files import stamp
-from slotpush.world_model.frames import soft_masks
+from slotpush.core.formats.files import stamp
+from slotpush.world_model.data.frames import soft_masks
 from slotpush.world_model.model import RESOLUTION, WorldModel
 
 

@@ -6,8 +6,8 @@ Axis letters in shapes: B batch, C candidate pushes, K objects, D numbers in a s
 from slotpush.core.geometry import Push
 from slotpush.core.setup import KeepOut
 from slotpush.planner.goal import Goal, Target
+from slotpush.planner.perception.scene import SeenObject
 from slotpush.planner.plan import Code, Plan
 from slotpush.planner.planner import Planner
-from slotpush.planner.scene import SeenObject
 
 __all__ = ["Code", "Goal", "KeepOut", "Plan", "Planner", "Push", "SeenObject", "Target"]

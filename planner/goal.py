@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from slotpush.core.calibration import TABLE_FRAME
+from slotpush.core.camera.calibration import TABLE_FRAME
 from slotpush.core.errors import require, require_choice
-from slotpush.core.fields import Fields
+from slotpush.core.formats.fields import Fields
 from slotpush.core.setup import MAX_OBJECTS, KeepOut, Setup, read_keep_out
 from slotpush.core.transform import Transform
-from slotpush.planner.scene import Scene, SeenObject
+from slotpush.planner.perception.scene import Scene, SeenObject
 
 POSITION_TOLERANCE = 0.01
 ANGLE_TOLERANCE = 0.17

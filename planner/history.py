@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from slotpush.core.geometry import Push
-from slotpush.planner.choice import Hints
+from slotpush.planner.assignment import Anchors
 from slotpush.planner.goal import Goal
-from slotpush.planner.matching import Anchors
-from slotpush.planner.scene import Scene
+from slotpush.planner.perception.scene import Scene
+from slotpush.planner.search.choice import Hints
 
 PROGRESS = 0.002  # m of cost below the best so far
 PATIENCE = 16  # pushes without progress

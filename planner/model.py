@@ -8,9 +8,9 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
+from slotpush.core.camera.images import to_square
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.files import check_stamp, read_json, sha256
-from slotpush.core.images import to_square
+from slotpush.core.formats.files import check_stamp, read_json, sha256
 from slotpush.core.setup import Setup
 from slotpush.core.slot_layout import POSE, SIZE, SlotLayout
 

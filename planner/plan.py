@@ -9,7 +9,7 @@ import numpy as np
 from slotpush.core.geometry import Push
 
 if TYPE_CHECKING:
-    from slotpush.planner.scene import Scene, SeenObject
+    from slotpush.planner.perception.scene import Scene, SeenObject
 
 
 class Code(str, Enum):

@@ -13,18 +13,19 @@ import numpy as np
 from slotpush.core.errors import SlotpushError, require, require_choice
 from slotpush.core.geometry import Push
 from slotpush.core.setup import KeepOut, Setup
-from slotpush.planner import costs, safety
-from slotpush.planner.choice import Choice, Problem, choose
-from slotpush.planner.forecast import learned_forecast
+from slotpush.planner import safety
+from slotpush.planner.assignment import Aims, anchor
 from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
 from slotpush.planner.history import History
-from slotpush.planner.matching import Aims, anchor
 from slotpush.planner.model import SHIPPED_BUNDLE, Model
-from slotpush.planner.perception import Perception, describe
+from slotpush.planner.perception.merge_split import join_parts
+from slotpush.planner.perception.perceiver import Perception, describe
+from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.plan import Code, Plan, Refusal
-from slotpush.planner.regrouping import join_parts
-from slotpush.planner.scene import Scene, SeenObject
-from slotpush.planner.strokes import Strokes
+from slotpush.planner.search import costs
+from slotpush.planner.search.choice import Choice, Problem, choose
+from slotpush.planner.search.dynamics import learned_forecast
+from slotpush.planner.search.sampler import Strokes
 
 
 class Planner:

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from slotpush.core.setup import MAX_OBJECTS, KeepOut, Setup
-from slotpush.planner.matching import partners
+from slotpush.planner.assignment import partners
+from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
-from slotpush.planner.scene import Scene
 
 # Grey levels, of 255.
 DARK = 28

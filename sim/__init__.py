@@ -3,5 +3,5 @@
 import gymnasium
 
 gymnasium.register("slotpush/Tabletop-v0", "slotpush.sim.env:TabletopEnv")
-gymnasium.register("slotpush/Shapes-v0", "slotpush.sim.grid_env:ShapesEnv")
-gymnasium.register("slotpush/RushHour-v0", "slotpush.sim.grid_env:RushHourEnv")
+gymnasium.register("slotpush/Shapes-v0", "slotpush.sim.grid.env:ShapesEnv")
+gymnasium.register("slotpush/RushHour-v0", "slotpush.sim.grid.env:RushHourEnv")

@@ -8,12 +8,12 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import require, require_choice
-from slotpush.core.rectification import IMAGE_SIZE
 from slotpush.core.setup import MAX_OBJECTS, Setup
-from slotpush.sim.library import load_library
-from slotpush.sim.part import Part
-from slotpush.sim.shapes import novel_parts
+from slotpush.sim.objects.library import load_library
+from slotpush.sim.objects.part import Part
+from slotpush.sim.objects.shapes import novel_parts
 from slotpush.sim.splits import check_split, draw_ids
 from slotpush.sim.table import Table
 from slotpush.sim.tasks import TASKS, lay_scene

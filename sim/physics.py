@@ -14,8 +14,8 @@ import pybullet
 from slotpush.core.errors import require
 from slotpush.core.geometry import distance_to_segment, rotate
 from slotpush.core.setup import Workspace
-from slotpush.sim.meshes import collision_obj, write_visual
-from slotpush.sim.part import Part
+from slotpush.sim.objects.meshes import collision_obj, write_visual
+from slotpush.sim.objects.part import Part
 
 # At these settings and the pushers' speed, outcomes lie about 2 mm and 2 degrees from a slow 1 kHz run.
 RATE = 240

@@ -8,19 +8,19 @@ from typing import Protocol
 import numpy as np
 import shapely
 
-from slotpush.core.calibration import Calibration
+from slotpush.core.camera.calibration import Calibration
+from slotpush.core.camera.images import Image
+from slotpush.core.camera.rectification import rectifier
 from slotpush.core.errors import require_choice
 from slotpush.core.geometry import place
-from slotpush.core.images import Image
-from slotpush.core.rectification import rectifier
 from slotpush.core.setup import Setup
-from slotpush.sim.looks import LOOKS, plain_look, random_look, random_materials
-from slotpush.sim.oblique import ObliqueView
-from slotpush.sim.part import Part
+from slotpush.sim.objects.part import Part
 from slotpush.sim.physics import Physics
-from slotpush.sim.pusher import FloatingPusher
-from slotpush.sim.render import Picture, render_top_down
-from slotpush.sim.tripod import fixed_camera
+from slotpush.sim.rendering.cameras import fixed_camera
+from slotpush.sim.rendering.oblique import ObliqueView
+from slotpush.sim.rendering.randomization import LOOKS, plain_look, random_look, random_materials
+from slotpush.sim.rendering.top_down import Picture, render_top_down
+from slotpush.sim.robots.rod import FloatingPusher
 
 ROBOTS = ("pusher", "panda")
 FRAMES = ("rectified", "raw")
@@ -79,7 +79,7 @@ class Table:
         self.physics.reset(parts, poses)
         self.robot: Robot
         if self._robot_name == "panda":
-            from slotpush.sim.panda import Panda
+            from slotpush.sim.robots.panda import Panda
 
             self.robot = Panda(self.physics, self.pusher_radius)
         else:

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.errors import SlotpushError
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import Setup
-from slotpush.sim.part import Part
+from slotpush.sim.objects.part import Part
 
 # Between bounding circles, in metres. They leave the pusher room on every side of a goal.
 EDGE_MARGIN = 0.04

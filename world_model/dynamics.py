@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from slotpush.core.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.world_model import push_frame
 from slotpush.world_model.action_attention import KEY_SIZE, ActionAttention
-from slotpush.world_model.slot_state import appearance_size
+from slotpush.world_model.encoder.slot_state import appearance_size
 from slotpush.world_model.transition import GraphTransition
 
 NEIGHBOURS = 4  # slots nearest the stroke that may move; the rest are skipped

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from slotpush.core.errors import SlotpushError
 from slotpush.core.slot_layout import SlotLayout
-from slotpush.world_model.checkpoint import load_checkpoint, save_checkpoint
 from slotpush.world_model.dynamics import DynamicsConfig, PushDynamics
-from slotpush.world_model.slot_state import SlotState, appearance
+from slotpush.world_model.encoder.segmenter import TableEncoder
+from slotpush.world_model.encoder.slot_state import SlotState, appearance
 from slotpush.world_model.slots import SlotConfig
-from slotpush.world_model.table_slots import TableEncoder
+from slotpush.world_model.training.checkpoint import load_checkpoint, save_checkpoint
 
 RESOLUTION = 128  # pixels across the model's image; data sets hold twice that, for sub-pixel labels
 MODEL_FILE = "weights.safetensors"

@@ -15,10 +15,10 @@ from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
+from slotpush.core.camera.images import read_image, write_image
+from slotpush.core.camera.messages import to_rgb
+from slotpush.core.formats.recording import Recording
 from slotpush.core.geometry import distance_to_segment
-from slotpush.core.image_messages import to_rgb
-from slotpush.core.images import read_image, write_image
-from slotpush.core.recording import Recording
 from slotpush_msgs.action import Hover, Push, Rearrange
 from slotpush_msgs.msg import SeenObjects, Target
 from slotpush_ros import messages

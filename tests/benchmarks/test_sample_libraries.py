@@ -10,7 +10,7 @@ import pytest
 from slotpush.core.library.polygon import diameter
 from slotpush.core.setup import Setup
 from slotpush.planner.goal import read_goal
-from slotpush.sim.library import load_library
+from slotpush.sim.objects.library import load_library
 from slotpush.sim.tasks import EDGE_MARGIN, GOAL_GAP
 
 needs_samples = pytest.mark.skipif(not os.environ.get("SLOTPUSH_SAMPLES"), reason="needs SLOTPUSH_SAMPLES")

@@ -11,17 +11,17 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from slotpush.cli.main import main
-from slotpush.core.calibration import Calibration
-from slotpush.core.camera import Intrinsics
-from slotpush.core.images import read_image, write_image
+from slotpush.core.camera.calibration import Calibration
+from slotpush.core.camera.images import read_image, write_image
+from slotpush.core.camera.intrinsics import Intrinsics
 from slotpush.core.setup import Setup
 from slotpush.core.transform import Transform
 from slotpush.planner import Planner
-from slotpush.sim.looks import random_look
-from slotpush.sim.tripod import aim, fixed_camera
-from slotpush.workflows.board import MARKS, SQUARE
-from slotpush.workflows.board_photos import photograph
-from slotpush.workflows.calibrate_camera import disagreement
+from slotpush.sim.rendering.cameras import aim, fixed_camera
+from slotpush.sim.rendering.randomization import random_look
+from slotpush.workflows.calibrate.board import MARKS, SQUARE
+from slotpush.workflows.calibrate.board_photos import photograph
+from slotpush.workflows.calibrate.camera import disagreement
 
 SETUP = Setup()
 LOOK = random_look(Setup(calibration=fixed_camera(SETUP.workspace)), [], np.random.default_rng(0))

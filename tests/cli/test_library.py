@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 from slotpush.cli.main import main
-from slotpush.core.images import read_image
+from slotpush.core.camera.images import read_image
 from slotpush.core.library import read_outlines
 
 OLD = "{name: old, polygon: [[0, 0], [0.05, 0], [0, 0.05]]}"

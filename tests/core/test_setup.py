@@ -5,11 +5,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from slotpush import SlotpushError
-from slotpush.core.calibration import Calibration
+from slotpush.core.camera.calibration import Calibration
 from slotpush.core.setup import KeepOut, Pusher, Setup
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
-from slotpush.sim.tripod import fixed_camera
+from slotpush.sim.rendering.cameras import fixed_camera
 
 SETUP = """\
 workspace: {width: 0.5, height: 0.35}

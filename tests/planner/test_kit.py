@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from slotpush.core.geometry import pose_errors
-from slotpush.workflows.episodes import Trial, play
+from slotpush.workflows.evaluate.episodes import Trial, play
 
 
 @pytest.fixture(scope="module")

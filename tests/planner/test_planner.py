@@ -7,7 +7,7 @@ import shapely
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import Pusher, Setup
 from slotpush.planner import Code, KeepOut, Planner, Target
-from slotpush.workflows.episodes import Trial, play
+from slotpush.workflows.evaluate.episodes import Trial, play
 
 
 @pytest.mark.parametrize(

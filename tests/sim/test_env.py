@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 import slotpush.sim  # noqa: F401
 from slotpush import SlotpushError
-from slotpush.sim.library import load_library
+from slotpush.sim.objects.library import load_library
 from slotpush.sim.splits import draw_ids, held_out
 from slotpush.sim.tasks import TASKS
 

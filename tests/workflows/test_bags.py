@@ -8,7 +8,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from slotpush import SlotpushError
-from slotpush.core.image_messages import to_intrinsics
+from slotpush.core.camera.messages import to_intrinsics
 from slotpush.workflows.bags import read_frame
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (3, 48, 64, 3), np.uint8)

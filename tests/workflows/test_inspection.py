@@ -9,7 +9,7 @@ import pytest
 
 from slotpush import SlotpushError
 from slotpush.cli.main import main
-from slotpush.core.files import VERSIONS
+from slotpush.core.formats.files import VERSIONS
 from slotpush.core.library import read_outlines
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner

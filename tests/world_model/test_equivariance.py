@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 
-from slotpush.sim.grid_world import MOVES, GridWorld
+from slotpush.sim.grid.world import MOVES, GridWorld
 from slotpush.world_model.equivariance import equivariance_error, likelihood
 
 SLIP = 0.3

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from slotpush.core.image_messages import check_camera_info, to_rgb
+from slotpush.core.camera.messages import check_camera_info, to_rgb
 from slotpush.core.setup import Setup
 from slotpush_ros.frames import Frame, FrameGate
 from slotpush_ros.messages import seconds

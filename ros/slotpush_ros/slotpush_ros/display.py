@@ -11,7 +11,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from slotpush.core.calibration import TABLE_FRAME
+from slotpush.core.camera.calibration import TABLE_FRAME
 from slotpush.core.setup import Setup
 from slotpush.planner import Plan, SeenObject
 from slotpush.workflows.drawing import INK, captioned, with_push

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from slotpush.core.camera.images import read_image
+from slotpush.core.camera.messages import to_rgb
 from slotpush.core.errors import require
-from slotpush.core.image_messages import to_rgb
-from slotpush.core.images import read_image
 from slotpush.core.setup import MAX_OBJECTS
 from slotpush.planner import Code, Goal, Planner, SeenObject, Target
 from slotpush.planner.plan import Refusal

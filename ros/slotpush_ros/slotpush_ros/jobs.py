@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from slotpush.core.errors import SlotpushError
-from slotpush.core.recording import Recorder
+from slotpush.core.formats.recording import Recorder
 from slotpush.planner import Code, Goal, Plan, Planner, Push, SeenObject
 from slotpush.planner.plan import Refusal
 from slotpush_msgs.action import Hover, Rearrange

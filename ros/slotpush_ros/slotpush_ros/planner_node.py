@@ -10,7 +10,7 @@ from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.recording import Recorder
+from slotpush.core.formats.recording import Recorder
 from slotpush.planner import Planner
 from slotpush_ros import diagnostics, parameters, spinning
 from slotpush_ros.camera import Camera

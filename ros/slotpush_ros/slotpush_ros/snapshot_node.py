@@ -8,9 +8,9 @@ from typing import Any
 
 from rclpy.node import Node
 
+from slotpush.core.camera.images import write_image
+from slotpush.core.camera.messages import to_rgb
 from slotpush.core.errors import require
-from slotpush.core.image_messages import to_rgb
-from slotpush.core.images import write_image
 from slotpush_ros import parameters, spinning
 from slotpush_ros.camera import SENSOR_QOS, image_topic
 from slotpush_ros.settings import setting

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from slotpush.core.calibration import TABLE_FRAME
+from slotpush.core.camera.calibration import TABLE_FRAME
 from slotpush.core.errors import require
 from slotpush.core.geometry import Push
 from slotpush.core.setup import Setup

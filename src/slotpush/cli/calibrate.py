@@ -21,8 +21,8 @@ class Board:
     """Print one JSON object."""
 
     def run(self) -> Report:
-        from slotpush.workflows.board import SQUARES
-        from slotpush.workflows.board_page import write_board
+        from slotpush.workflows.calibrate.board import SQUARES
+        from slotpush.workflows.calibrate.board_page import write_board
 
         page = [round(side * 1000) for side in write_board(self.out, self.square)]
         length = round(SQUARES[0] * self.square * 1000, 1)
@@ -52,7 +52,7 @@ class Table:
     """Print one JSON object."""
 
     def run(self) -> Report:
-        from slotpush.workflows.calibrate import find_table
+        from slotpush.workflows.calibrate.steps import find_table
 
         found = find_table(
             self.images, self.setup, self.intrinsics, self.points, self.square, self.keep_robot
@@ -81,7 +81,7 @@ class Robot:
     """Print one JSON object."""
 
     def run(self) -> Report:
-        from slotpush.workflows.calibrate import locate_robot
+        from slotpush.workflows.calibrate.steps import locate_robot
 
         found = locate_robot(self.setup, self.frame, self.touched, self.hand_eye)
         return _report(
@@ -108,7 +108,7 @@ class Check:
     """Print one JSON object."""
 
     def run(self) -> Report:
-        from slotpush.workflows.calibrate import check
+        from slotpush.workflows.calibrate.steps import check
 
         found = check(self.images, self.setup, self.points, self.tolerance)
         return found, (

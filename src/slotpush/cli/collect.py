@@ -37,7 +37,7 @@ class Command:
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        from slotpush.sim.collect import CollectConfig, collect
+        from slotpush.sim.collection.shards import CollectConfig, collect
 
         split = self.split or ("train" if self.library is None else "all")
         config = CollectConfig(

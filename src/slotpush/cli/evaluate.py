@@ -27,7 +27,7 @@ class Command(TrialFlags):
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        from slotpush.workflows.evaluate import evaluate, headline
+        from slotpush.workflows.evaluate.scoring import evaluate, headline
 
         results = evaluate(
             self.trial(self.planner), self.episodes, self.seed, self.out, self.workers, self.ray

@@ -31,8 +31,8 @@ class Command:
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        from slotpush.workflows.finetune import FinetuneConfig, finetune
-        from slotpush.workflows.replay import error_table
+        from slotpush.workflows.finetune.stages import FinetuneConfig, finetune
+        from slotpush.workflows.replay.scoring import error_table
 
         config = FinetuneConfig(
             self.library, self.setup, self.log, self.recording, self.pusher_radius, self.bundle, self.seed

@@ -57,7 +57,7 @@ class _Reading:
     """Print one JSON object."""
 
     def path(self) -> Path:
-        from slotpush.sim.library import BUILTIN
+        from slotpush.sim.objects.library import BUILTIN
 
         require(not (self.file and self.library), "Give the library once: with --library or without.")
         return self.file or self.library or BUILTIN

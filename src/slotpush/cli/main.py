@@ -13,8 +13,8 @@ from typing import NoReturn
 import tyro
 
 from slotpush import SlotpushError, __version__
-from slotpush.core.files import DISK_FULL, disk_full
-from slotpush.core.interrupts import handled
+from slotpush.core.formats.files import DISK_FULL, disk_full
+from slotpush.core.jobs.interrupts import handled
 
 # Each module has a dataclass `Command`, whose fields are its flags and whose `run` returns a JSON
 # object and the same for people. Heavy imports happen inside `run`, so `--help` is instant.

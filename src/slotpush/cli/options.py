@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from slotpush.workflows.episodes import Trial
+    from slotpush.workflows.evaluate.episodes import Trial
 
 Split = Literal["train", "test", "novel", "all"]
 Look = Literal["plain", "randomized"]
@@ -40,7 +40,7 @@ class TrialFlags:
     """The model. By default the shipped one."""
 
     def trial(self, planner: str | None = None) -> "Trial":
-        from slotpush.workflows.episodes import Trial
+        from slotpush.workflows.evaluate.episodes import Trial
 
         values = {field.name: getattr(self, field.name) for field in fields(TrialFlags)}
         values |= {key: str(value) for key, value in values.items() if isinstance(value, Path)}

@@ -33,7 +33,7 @@ class Command:
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        from slotpush.workflows.evaluate import headline
+        from slotpush.workflows.evaluate.scoring import headline
         from slotpush.workflows.pipeline import pipeline
 
         result = pipeline(

@@ -9,7 +9,7 @@ import tyro
 from slotpush.core.errors import require
 
 if TYPE_CHECKING:
-    from slotpush.core.images import Image
+    from slotpush.core.camera.images import Image
     from slotpush.planner import Goal, Planner
 
 
@@ -70,12 +70,12 @@ class Command:
         return plan.to_json(), "\n".join(lines)
 
     def _image(self, planner: "Planner") -> "Image":
-        from slotpush.core.images import read_image
+        from slotpush.core.camera.images import read_image
 
         if self.bag is None:
             return read_image(self.files[0])
 
-        from slotpush.core.image_messages import check_camera_info
+        from slotpush.core.camera.messages import check_camera_info
         from slotpush.workflows.bags import read_frame
 
         frame = read_frame(self.bag, self.topic)
@@ -84,7 +84,7 @@ class Command:
         return frame.image
 
     def _goal(self, planner: "Planner", path: Path) -> "Goal":
-        from slotpush.core.images import read_image
+        from slotpush.core.camera.images import read_image
 
         if path.suffix.lower() in (".yaml", ".yml"):
             return planner.goal_from_file(path)

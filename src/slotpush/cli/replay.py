@@ -25,7 +25,7 @@ class Command:
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        from slotpush.workflows.replay import error_table, replay
+        from slotpush.workflows.replay.scoring import error_table, replay
 
         result = replay(self.log, self.library, self.pusher_radius, self.out, self.bundle)
         errors = {"learned model": result, "PyBullet": result["pybullet"], "no motion": result["no_motion"]}

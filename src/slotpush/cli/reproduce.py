@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from slotpush.core.errors import require
-from slotpush.workflows.reproduce_protocol import Protocol
+from slotpush.workflows.reproduce.protocol import Protocol
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class Command:
         import cv2
         import torch
 
-        from slotpush.workflows.reproduce import reproduce
-        from slotpush.workflows.reproduce_report import table
+        from slotpush.workflows.reproduce.report import table
+        from slotpush.workflows.reproduce.stages import reproduce
 
         torch.set_num_threads(self.threads)
         cv2.setNumThreads(self.threads)

@@ -44,7 +44,7 @@ class Command:
         )
         config = TrainConfig(slots, dynamics, self.supervision, self.seed)
 
-        from slotpush.world_model.train import train
+        from slotpush.world_model.training.stages import train
 
         weights = train(self.data, self.out, config, self.device, self.init, workers=self.workers)
         return {"checkpoint": str(weights)}, f"Wrote {weights}. Next: slotpush export {self.out} --out BUNDLE"

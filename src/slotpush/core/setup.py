@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from slotpush.core.calibration import Calibration
+from slotpush.core.camera.calibration import Calibration
+from slotpush.core.camera.images import Image, check_image, check_top_down
+from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
 from slotpush.core.errors import require
-from slotpush.core.fields import Fields
-from slotpush.core.images import Image, check_image, check_top_down
-from slotpush.core.rectification import IMAGE_SIZE, rectifier
+from slotpush.core.formats.fields import Fields
 from slotpush.core.workspace import WORKSPACE_RANGE, Workspace
 
 RADIUS_RANGE = (0.0005, 0.03)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from slotpush.core.errors import require
-from slotpush.core.fields import Fields
+from slotpush.core.formats.fields import Fields
 
 KEYS = ("parent", "child", "xyz", "xyzw")
 MAX_OFFSET = 10.0  # m; more than this in a robot cell is a mistake of unit

@@ -11,9 +11,9 @@ from rosbags.rosbag1 import ReaderError as Ros1Error
 from rosbags.rosbag2 import ReaderError as Ros2Error
 from rosbags.typesys import Stores, get_typestore
 
+from slotpush.core.camera.images import Image
+from slotpush.core.camera.messages import to_rgb
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.image_messages import to_rgb
-from slotpush.core.images import Image
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"

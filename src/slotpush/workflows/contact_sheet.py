@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
 from slotpush.core.errors import require
-from slotpush.core.files import written_aside
+from slotpush.core.formats.files import written_aside
 from slotpush.core.library.entries import read_entries
 from slotpush.core.library.surface import Patch, all_triangles, look_down
-from slotpush.sim.meshes import faces
+from slotpush.sim.objects.meshes import faces
 from slotpush.workflows.library import Measured, measure_all
 
 SUFFIXES = (".png", ".pdf", ".svg")

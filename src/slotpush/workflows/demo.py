@@ -10,11 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from slotpush.core.errors import require
-from slotpush.core.files import written_aside
+from slotpush.core.formats.files import written_aside
 from slotpush.planner import Planner
-from slotpush.planner.scene import Scene
+from slotpush.planner.perception.scene import Scene
 from slotpush.workflows import drawing
-from slotpush.workflows.episodes import Step, Trial, play, summary
+from slotpush.workflows.evaluate.episodes import Step, Trial, play, summary
 
 FRAME_MS = 700
 LAST_FRAME_MS = 2500

@@ -5,7 +5,7 @@ import numpy as np
 
 from slotpush.core.geometry import place
 from slotpush.core.setup import Setup
-from slotpush.planner.scene import Scene
+from slotpush.planner.perception.scene import Scene
 
 INK = (30, 30, 30)
 PAPER = (250, 250, 250)

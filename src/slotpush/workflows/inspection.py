@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
-from slotpush.core.calibration import Calibration
+from slotpush.core.camera.calibration import Calibration
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.fields import Fields, read_yaml
-from slotpush.core.files import RUN_FILE, VERSIONS, check_stamp, read_json, sha256
+from slotpush.core.formats.fields import Fields, read_yaml
+from slotpush.core.formats.files import RUN_FILE, VERSIONS, check_stamp, read_json, sha256
+from slotpush.core.formats.recording import PUSHES_FILE, SETTINGS_FILE, Recording
 from slotpush.core.library.entries import Polygon, read_entries
-from slotpush.core.recording import PUSHES_FILE, SETTINGS_FILE, Recording
 from slotpush.core.setup import KEYS as SETUP_KEYS
 from slotpush.core.setup import Setup
 from slotpush.planner.goal import read_goal
@@ -109,7 +109,7 @@ def _bundle(folder: Path) -> About:
 
 
 def _dataset(shards: list[Path]) -> About:
-    from slotpush.core.dataset import open_shard
+    from slotpush.core.formats.dataset import open_shard
 
     frames = pushes = 0
     for shard in shards:
@@ -132,7 +132,7 @@ def _dataset(shards: list[Path]) -> About:
 
 
 def _checkpoint(path: Path) -> About:
-    from slotpush.world_model.checkpoint import open_checkpoint
+    from slotpush.world_model.training.checkpoint import open_checkpoint
 
     with open_checkpoint(path) as (file, fields):
         sizes = [math.prod(file.get_slice(name).get_shape()) for name in file.keys()]  # noqa: SIM118

@@ -12,14 +12,14 @@ import yaml
 from tqdm import tqdm
 
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.fields import Fields
-from slotpush.core.files import written_aside
+from slotpush.core.formats.fields import Fields
+from slotpush.core.formats.files import written_aside
 from slotpush.core.library.entries import KEYS, MAX_ENTRIES, Entry, MeshSource, read_entries, read_entry
 from slotpush.core.library.mesh import Solid
 from slotpush.core.library.outlines import outlines_path, relative, store_outlines
 from slotpush.core.library.polygon import diameter
-from slotpush.sim.library import build
-from slotpush.sim.part import Part
+from slotpush.sim.objects.library import build
+from slotpush.sim.objects.part import Part
 
 NOTED_TURN = np.radians(1)
 

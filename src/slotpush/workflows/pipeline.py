@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from slotpush.core.errors import require, require_choice
-from slotpush.core.files import claim_folder, read_json
-from slotpush.core.parallel import check_engine
+from slotpush.core.formats.files import claim_folder, read_json
+from slotpush.core.jobs.parallel import check_engine
 from slotpush.core.schedule import TrainConfig
 from slotpush.export.bundle import export
-from slotpush.sim.collect import CollectConfig, collect
-from slotpush.workflows.episodes import Trial
-from slotpush.workflows.evaluate import RESULTS_FILE, evaluate
+from slotpush.sim.collection.shards import CollectConfig, collect
+from slotpush.workflows.evaluate.episodes import Trial
+from slotpush.workflows.evaluate.scoring import RESULTS_FILE, evaluate
 from slotpush.workflows.planner_policy import PlannerPolicy
 from slotpush.workflows.presets import PRESETS, SOURCES
-from slotpush.world_model.devices import choose_device
-from slotpush.world_model.ranks import joined
-from slotpush.world_model.train import train
+from slotpush.world_model.training.devices import choose_device
+from slotpush.world_model.training.distributed import joined
+from slotpush.world_model.training.stages import train
 
 EVALUATION_SEED = 1_000_000
 

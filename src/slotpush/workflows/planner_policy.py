@@ -8,7 +8,7 @@ import numpy as np
 
 from slotpush.core.errors import SlotpushError
 from slotpush.planner import Planner
-from slotpush.sim.collect import Act
+from slotpush.sim.collection.shards import Act
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from slotpush import SlotpushError
-from slotpush.core.images import write_image
+from slotpush.core.camera.images import write_image
 from slotpush.core.library.entries import read_entries
 from slotpush.core.library.mesh import measure
 from slotpush.core.library.resting import centre_of_mass, rest

@@ -7,7 +7,7 @@ import trimesh
 
 from slotpush import SlotpushError
 from slotpush.core.library import read_outlines
-from slotpush.sim.library import load_library
+from slotpush.sim.objects.library import load_library
 from slotpush.workflows.library import check
 
 LIBRARY = """objects:

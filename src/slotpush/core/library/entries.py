@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from slotpush.core.errors import SlotpushError
-from slotpush.core.fields import Fields
+from slotpush.core.formats.fields import Fields
 from slotpush.core.library.polygon import MAX_CORNERS, diameter, is_simple, without_repeats
 
 Color = tuple[int, int, int]

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from slotpush.core.camera.images import read_image
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.images import read_image
 from slotpush.core.library.entries import HEIGHT_LIMITS, SIZE_LIMITS, Entry, MeshSource
 from slotpush.core.library.mesh_files import MeshReader
 from slotpush.core.library.outlines import MeshOutline

@@ -15,7 +15,7 @@ import trimesh
 import yourdfpy
 
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.files import sha256
+from slotpush.core.formats.files import sha256
 from slotpush.core.library.surface import Patch
 
 MESH_SUFFIXES = (".obj", ".stl", ".ply", ".glb")

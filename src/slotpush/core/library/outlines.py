@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from slotpush.core.errors import SlotpushError
-from slotpush.core.files import check_stamp, read_json, sha256, stamp, write_json
+from slotpush.core.formats.files import check_stamp, read_json, sha256, stamp, write_json
 from slotpush.core.library.entries import Color, Entry, MeshSource, Polygon, read_entries
 from slotpush.core.library.polygon import anticlockwise, centroid
 

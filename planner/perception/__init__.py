@@ -1,0 +1,1 @@
+"""A frame goes in, and the objects on the table come out."""

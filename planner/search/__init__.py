@@ -1,0 +1,1 @@
+"""The search for a push: proposals, dynamics, costs and the cross-entropy method."""

@@ -1,0 +1,89 @@
+"""Costs of predicted poses. Each maps poses (C, K, 3) to metres (C,), so they compose by addition."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+from slotpush.core.geometry import as_complex, beside
+from slotpush.core.setup import KeepOut, Workspace
+from slotpush.planner.assignment import Aims
+
+Cost = Callable[[np.ndarray], np.ndarray]
+
+TURN_LEVER = 0.035  # m for one radian; about what a push must travel to turn an object that far
+FINISH_BONUS = 0.03  # m; the worth of not needing another push
+PUSHER_ROOM = 0.015  # m between bounding circles
+OBSTRUCTION_WEIGHT = 0.5
+EDGE_ROOM = 0.03  # m; nearer the edge, the pusher cannot get behind an object
+EDGE_WEIGHT = 3.0
+REGION_ROOM = 0.02  # m
+
+
+def total(costs: Sequence[Cost]) -> Cost:
+    return lambda poses: sum((cost(poses) for cost in costs), np.zeros(len(poses)))
+
+
+def remaining(aims: Aims, poses: np.ndarray) -> np.ndarray:
+    """Metres of pushing that each object still needs, (..., K)."""
+    distance, angle = aims.apart(poses)
+    return np.hypot(distance, TURN_LEVER * angle)
+
+
+def distance_to_goal(aims: Aims) -> Cost:
+    """What remains, and a step at each object's tolerance, which keeps the search off finished objects."""
+    near, aligned = aims.tolerances.T.astype(np.float32)
+
+    def cost(poses: np.ndarray) -> np.ndarray:
+        distance, angle = aims.apart(poses)
+        excess = np.square(distance / near) + np.square(angle / aligned)
+        return (np.hypot(distance, TURN_LEVER * angle) + FINISH_BONUS * excess / (excess + 1)).sum(1)
+
+    return cost
+
+
+def obstruction(aims: Aims, radii: np.ndarray) -> Cost:
+    """How far objects stand in each other's way: on a goal, on the path to one, or too close to push."""
+    goals, bound = as_complex(aims.poses), np.isfinite(aims.tolerances[:, 0])
+    room = radii[:, None] + radii + PUSHER_ROOM
+    # Goals may ask for less room than that, and the diagonal becomes zero.
+    room = np.where(bound, np.minimum(room, np.abs(goals[:, None] - goals) - 0.01), room) * bound[:, None]
+
+    def cost(poses: np.ndarray) -> np.ndarray:
+        places = as_complex(poses)
+        path, offset = (goals - places)[:, :, None], places[:, None] - places[:, :, None]
+        return OBSTRUCTION_WEIGHT * np.maximum(room - beside(offset, path), 0).sum((1, 2))
+
+    return cost
+
+
+def near_edge(aims: Aims, radii: np.ndarray, workspace: Workspace) -> Cost:
+    room = np.minimum(radii + EDGE_ROOM, workspace.clearance(aims.poses))
+    return lambda poses: EDGE_WEIGHT * np.maximum(room - workspace.clearance(poses), 0).sum(1)
+
+
+def around_regions(aims: Aims, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace) -> Cost:
+    """The extra length of the shortest way round the keep-out regions, and a push away from their edges."""
+    outward = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+
+    def hops(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:
+        barred = np.any([region.crossed(start, end, 0.7 * radius) for region in regions], axis=0)
+        return np.linalg.norm(end - start, axis=-1) + barred
+
+    routes = []
+    for k in np.flatnonzero(np.isfinite(aims.tolerances[:, 0])):
+        corners = np.vstack([region.corners + outward * (radii[k] + REGION_ROOM) for region in regions])
+        nodes = np.vstack([aims.poses[k, :2], corners[workspace.clearance(corners) > radii[k]]])
+        routes.append((k, nodes, shortest_path(hops(nodes[:, None], nodes[None], radii[k]), indices=0)))
+    rooms = [np.minimum(radii + REGION_ROOM, region.distance(aims.poses)) for region in regions]
+
+    def cost(poses: np.ndarray) -> np.ndarray:
+        extra = np.zeros(len(poses))
+        for k, nodes, onward in routes:
+            extra += (hops(poses[:, k, None, :2], nodes, radii[k]) + onward).min(1)
+            extra -= np.linalg.norm(poses[:, k, :2] - nodes[0], axis=1)
+        for region, room in zip(regions, rooms, strict=True):
+            extra += EDGE_WEIGHT * np.maximum(room - region.distance(poses), 0).sum(1)
+        return extra
+
+    return cost

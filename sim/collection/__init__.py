@@ -1,0 +1,1 @@
+"""Training data: exploration, and the shards that it fills."""

@@ -1,0 +1,129 @@
+"""Scenes and random pushes for training data. They cover more than the tasks do, on purpose."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from slotpush.core.geometry import place, rotate
+from slotpush.core.setup import Workspace
+from slotpush.sim.objects.part import Part
+from slotpush.sim.objects.shapes import SIZE_RANGE, generate_bar, generate_part
+
+STROKE_RANGE = (0.005, 0.15)
+RADIUS_RANGE = (0.001, 0.015)
+SHORT_TRAVEL = (0.002, 0.025)  # after contact
+LARGE_SIZES = (0.08, 0.18)
+_TRIES = 100
+
+
+def generated_parts(
+    count: int, rng: np.random.Generator, size_range: tuple[float, float] = SIZE_RANGE
+) -> list[Part]:
+    """New shapes. Some scenes hold twins or share one colour, which makes them hard to tell apart."""
+    low, high = size_range
+    sizes = rng.triangular(low, (2 * low + high) / 3, high if count <= 6 else (low + 2 * high) / 3, count)
+    parts = [generate_part(rng, size) for size in sizes]
+    if rng.random() < 0.25:
+        parts = [replace(part, color=parts[0].color) for part in parts]
+    if rng.random() < 0.1:
+        parts[-1] = parts[0]
+    return parts
+
+
+def with_large(parts: Sequence[Part], rng: np.random.Generator) -> list[Part]:
+    """Swap the first few for bars and plates, which the encoder must tell from planks, rims and arms."""
+    large = [
+        replace((generate_bar, generate_part)[rng.integers(2)](rng, size), color=part.color)
+        for part, size in zip(parts[:3], rng.uniform(*LARGE_SIZES, 3), strict=False)
+    ]
+    return [*large, *parts[3:6]]
+
+
+def as_hardware(parts: Sequence[Part], rng: np.random.Generator) -> list[Part]:
+    """Machine parts are low or tall, and often grey, which the encoder must tell from shadows and arms."""
+    grey = rng.uniform(35, 160) * rng.uniform(0.9, 1.1, 3)
+    share = rng.choice([0, 0.5, 1])
+    return [
+        replace(
+            part,
+            color=tuple(grey.astype(int).tolist()) if rng.random() < share else part.color,
+            height=rng.uniform(0.008, min(0.05, 1.8 * part.radius)),
+        )
+        for part in parts
+    ]
+
+
+def scatter(
+    parts: Sequence[Part], workspace: Workspace, rng: np.random.Generator, squared: bool = False
+) -> np.ndarray:
+    """Poses (K, 3) that do not overlap, from a tight huddle to the whole table.
+
+    `squared` lays them nearly parallel to the table's edges, as people do.
+    """
+    centre, spread = rng.uniform(-0.5, 0.5, 2) * workspace.half, rng.uniform(0.03, 0.2)
+    poses: list[np.ndarray] = []
+    laid: list[shapely.Polygon] = []
+    for part in parts:
+        for attempt in range(50 * _TRIES):
+            pose = np.array(
+                [*rng.normal(centre, spread + 0.002 * min(attempt, _TRIES)), rng.uniform(-np.pi, np.pi)]
+            )
+            if squared:
+                pose[2] = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.06) * rng.integers(2)
+            points = place(part.outline, pose)
+            footprint = shapely.Polygon(points)
+            if workspace.clearance(points).min() > 0.005 and not any(shapely.dwithin(footprint, laid, 0.001)):
+                poses.append(pose)
+                laid.append(footprint)
+                break
+        else:
+            break
+    return np.array(poses)
+
+
+def first_touched(footprints: np.ndarray, push: np.ndarray, radius: float) -> tuple[int, float]:
+    """The first object in a stroke's path and the distance to it; -1 and infinity if there is none."""
+    line = shapely.LineString(push.reshape(2, 2))
+    near = np.flatnonzero(shapely.dwithin(footprints, line, radius))
+    hits = shapely.intersection(shapely.buffer(footprints[near], radius), line)
+    distances = np.nan_to_num(shapely.distance(hits, shapely.Point(push[:2])), nan=np.inf)
+    if not np.isfinite(distances).any():
+        return -1, np.inf
+    return int(near[distances.argmin()]), float(distances.min())
+
+
+def random_push(
+    footprints: np.ndarray, radius: float, workspace: Workspace, rng: np.random.Generator, short: bool = False
+) -> np.ndarray | None:
+    """A stroke at some object: through its middle or off it, a graze or a miss, or into a neighbour."""
+    centres = shapely.get_coordinates(shapely.centroid(footprints))
+    for _ in range(_TRIES):
+        target = rng.integers(len(footprints))
+        heading = rng.uniform(-np.pi, np.pi)
+        if len(centres) > 1 and rng.random() < 0.15:
+            dx, dy = centres[np.linalg.norm(centres - centres[target], axis=1).argsort()[1]] - centres[target]
+            heading = np.arctan2(dy, dx) + rng.normal(0, 0.4)
+        local = rotate(shapely.get_coordinates(footprints[target]) - centres[target], -heading)
+        low, high = local[:, 1].min() - radius, local[:, 1].max() + radius
+        side = rng.normal(0, 0.1 * (high - low)) if rng.random() < 0.4 else 1.07 * rng.uniform(low, high)
+        # Most strokes begin behind the object; some begin beside its middle, which may be in a hollow.
+        back = local[:, 0].min() - radius - 0.002 if rng.random() < 0.8 else rng.uniform(local[:, 0].min(), 0)
+        start = centres[target] + rotate(np.array([back, side]), heading)
+        direction = rotate(np.array([1.0, 0.0]), heading)
+        if shapely.dwithin(footprints, shapely.Point(start), radius + 0.0005).any():
+            continue
+        _, free = first_touched(footprints, np.r_[start, start + STROKE_RANGE[1] * direction], radius)
+        if np.isfinite(free):
+            approach = rng.uniform(0.002, 0.02) if rng.random() < 0.9 else rng.uniform(0.02, 0.07)
+            start = start + (free - approach) * direction
+            travel = rng.uniform(-0.003, 0.04) if rng.random() < 0.4 else rng.uniform(0.01, 0.14)
+            length = approach + (rng.uniform(*SHORT_TRAVEL) if short else travel)
+        else:
+            length = rng.uniform(*STROKE_RANGE)
+        end = start + np.clip(length, *STROKE_RANGE) * direction
+        inside = workspace.clearance(start) >= 0 and workspace.clearance(end + 0.03 * direction) > 0.03
+        if inside and not shapely.dwithin(footprints, shapely.Point(start), radius + 0.0005).any():
+            return np.r_[start, end]
+    return None

@@ -1,0 +1,201 @@
+"""Collect pushes into a data set. Each shard depends on the seed and its number alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from slotpush.core.errors import require, require_choice
+from slotpush.core.formats.dataset import NO_ID, find_shards, shard_path, write_shard
+from slotpush.core.formats.files import claim_folder, require_claimed
+from slotpush.core.jobs.parallel import check_engine, parallel_map
+from slotpush.core.setup import MAX_OBJECTS, Setup
+from slotpush.sim.collection import exploration
+from slotpush.sim.objects.library import load_library
+from slotpush.sim.objects.part import Part
+from slotpush.sim.objects.shapes import SIZE_RANGE, novel_parts
+from slotpush.sim.rendering.cameras import random_camera
+from slotpush.sim.rendering.randomization import LOOKS
+from slotpush.sim.splits import SPLITS, check_split, draw_ids, most_objects
+from slotpush.sim.table import Table
+from slotpush.sim.tasks import TASKS, lay_scene
+
+SHARD_PUSHES = 500
+PLANNED_SIZES = (0.04, 0.10)  # larger objects leave no room for the tasks' layouts
+FINE_SIZES = (0.08, 0.15)
+FINE_RADII = (0.001, 0.004)
+
+Act = Callable[[np.ndarray], np.ndarray | None]
+
+
+class Policy(Protocol):
+    """Pushes from somewhere other than chance. It is sent to worker processes, so it must pickle."""
+
+    name: str
+
+    def start(self, goal_image: np.ndarray, seed: int) -> Act:
+        """A function from an image to the next push, or to None when the episode is over."""
+
+
+@dataclass(frozen=True)
+class CollectConfig:
+    pushes: int
+    split: str = "train"
+    seed: int = 0
+    generated: float = 0.5  # the share of scenes with generated shapes and a pusher of any radius
+    library: str | None = None
+    setup: str | None = None
+    look: str = "plain"
+    episode_pushes: int = 10  # random pushes in one scene; fewer give more scenes and looks
+    fine: bool = False  # short nudges of large generated shapes by a thin pusher, which chance seldom draws
+    hardware: bool = False  # generated shapes are like machine parts, and the camera is always oblique
+    large: bool = False  # some generated shapes are long or wide, and lie square to the table
+
+    def __post_init__(self) -> None:
+        require(self.pushes > 0, f"pushes must be above zero, not {self.pushes}.")
+        require(self.seed >= 0, f"The seed must be zero or more, not {self.seed}.")
+        require(0 <= self.generated <= 1, f"generated is a share from 0 to 1, not {self.generated}.")
+        require_choice("split", self.split, SPLITS)
+        require_choice("look", self.look, LOOKS)
+        require(self.episode_pushes > 0, f"episode_pushes must be above zero, not {self.episode_pushes}.")
+
+
+@dataclass(frozen=True)
+class _Shard:
+    path: Path
+    index: int
+    pushes: int
+    config: CollectConfig
+    library: tuple[Part, ...]
+    setup: Setup
+    policy: Policy | None
+    about: dict[str, Any]
+
+
+def collect(
+    config: CollectConfig,
+    out: Path,
+    workers: int | None = None,
+    policy: Policy | None = None,
+    ray: str | None = None,
+) -> None:
+    """Write the shards that `out` lacks, in local processes or on the Ray cluster at `ray`."""
+    check_engine(workers, ray)
+    library = novel_parts() if config.split == "novel" else load_library(config.library)
+    setup = Setup.load(config.setup)
+    check_split(config.split, len(library), min(2, most_objects(config.split, len(library))))
+    about: dict[str, Any] = {
+        "split": config.split,
+        "config": {**asdict(config), "policy": policy.name if policy else "random"},
+        "workspace": asdict(setup.workspace),
+        "library": [
+            {"name": p.name, "color": p.color, "outline": p.outline.round(6).tolist()} for p in library
+        ],
+        "ranges": _ranges(config, library, setup),
+        "shards": -(-config.pushes // SHARD_PUSHES),
+    }
+    sizes = [min(SHARD_PUSHES, left) for left in range(config.pushes, 0, -SHARD_PUSHES)]
+    with claim_folder(out, "collect", about):
+        missing = [
+            _Shard(shard_path(out, i), i, pushes, config, library, setup, policy, about)
+            for i, pushes in enumerate(sizes)
+            if not shard_path(out, i).exists()
+        ]
+        list(parallel_map(_collect_shard, missing, workers, f"collect {out.name}", "shard", ray))
+        find_shards(out)  # one from an earlier attempt may have been damaged since
+
+
+def _ranges(config: CollectConfig, library: Sequence[Part], setup: Setup) -> dict[str, list[float]]:
+    sizes, radii = [2 * part.radius for part in library], [setup.pusher.radius]
+    if config.generated:
+        sizes, radii = [*sizes, *SIZE_RANGE], [*radii, *exploration.RADIUS_RANGE]
+    return {
+        "objects": [1, MAX_OBJECTS],
+        "object_size": [round(min(sizes), 3), round(max(sizes), 3)],
+        "pusher_radius": [min(radii), max(radii)],
+        "stroke_length": list(exploration.STROKE_RANGE),
+    }
+
+
+def _collect_shard(shard: _Shard) -> None:
+    require_claimed(shard.path.parent)
+    config = shard.config
+    rng = np.random.default_rng([config.seed, shard.index, SPLITS.index(config.split), shard.policy is None])
+    left = shard.pushes
+    frames: list[dict[str, Any]] = []
+    with closing(Table(shard.setup, look=config.look)) as table:
+        while left:
+            episode = list(_episode(shard, table, left, rng))
+            left -= len(episode) - 1
+            frames += episode if len(episode) > 1 else []
+    write_shard(shard.path, frames, shard.about)
+
+
+def _episode(shard: _Shard, table: Table, limit: int, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    """One scene's frames. All but the last carry the push that leads to the next."""
+    ids, act, budget = _lay(shard, table, rng)
+    symmetry = [part.symmetry for part in table.physics.parts]
+    for step in range(min(budget, limit) + 1):
+        (image, mask), poses, footprints = table.look(), table.physics.poses(), table.footprints()
+        going = step < min(budget, limit) and shard.setup.workspace.clearance(poses[:, :2]).min() > 0
+        push = act(image) if going else None
+        if push is not None and not table.push(push):
+            push = None
+        touched = -1 if push is None else exploration.first_touched(footprints, push, table.pusher_radius)[0]
+        yield {
+            "image": image,
+            "has_push": push is not None,
+            "push": np.zeros(4, np.float32) if push is None else push.astype(np.float32),
+            "pusher_radius": np.float32(table.pusher_radius),
+            "aimed_id": np.int16(ids[touched] if touched >= 0 else NO_ID),
+            "truth/mask": mask,
+            "truth/touched": np.int8(touched),
+            "truth/poses": _padded(poses, np.nan).astype(np.float32),
+            "truth/ids": _padded(np.array(ids), NO_ID).astype(np.int16),
+            "truth/symmetry": _padded(np.array(symmetry), 0).astype(np.int8),
+        }
+        if push is None:
+            return
+
+
+def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> tuple[list[int], Act, int]:
+    """Reset the table to a new scene. Return its ids, its source of pushes, and how many to make."""
+    config, size, workspace = shard.config, len(shard.library), shard.setup.workspace
+    count = int(rng.triangular(1, 4, MAX_OBJECTS + 1)) if shard.policy is None else int(rng.integers(4, 8))
+    generated = rng.random() < config.generated
+    if generated:
+        count = min(count, 2) if config.fine else count
+        sizes = FINE_SIZES if config.fine else SIZE_RANGE if shard.policy is None else PLANNED_SIZES
+        ids, parts = [size] * count, exploration.generated_parts(count, rng, sizes)
+        parts = exploration.as_hardware(parts, rng) if config.hardware else parts
+        parts = exploration.with_large(parts, rng) if config.large else parts
+    else:
+        count = min(max(count, 1 + (config.split == "test")), most_objects(config.split, size))
+        ids = draw_ids(config.split, size, count, rng)
+        parts = [shard.library[i] for i in ids]
+    if config.hardware and config.look == "plain":
+        table.aim(shard.setup.calibration or random_camera(workspace, rng))
+    if shard.policy is not None:
+        starts, goals = lay_scene(TASKS["pose"], parts, shard.setup, rng)
+        table.reset(parts, goals, rng=rng)
+        act = shard.policy.start(table.look()[0], int(rng.integers(2**31)))
+        table.physics.set_poses(starts)
+        return ids, act, TASKS["pose"].pushes
+    poses = exploration.scatter(parts, workspace, rng, config.large and rng.random() < 0.5)
+    require(len(poses), "An object does not fit the workspace. Use a larger one, or --generated 0.")
+    radius = rng.uniform(*(FINE_RADII if config.fine else exploration.RADIUS_RANGE)) if generated else None
+    table.reset(parts[: len(poses)], poses, radius, rng)
+    return (
+        ids[: len(poses)],
+        lambda _: exploration.random_push(
+            table.footprints(), table.pusher_radius, workspace, rng, config.fine
+        ),
+        config.episode_pushes,
+    )
+
+
+def _padded(rows: np.ndarray, fill: float) -> np.ndarray:
+    return np.concatenate([rows, np.full((MAX_OBJECTS - len(rows), *rows.shape[1:]), fill)])

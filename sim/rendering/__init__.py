@@ -1,0 +1,1 @@
+"""Cameras, lights, table tops and domain randomization."""

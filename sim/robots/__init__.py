@@ -1,0 +1,1 @@
+"""What pushes: a bare rod, or an arm."""

@@ -1,0 +1,1 @@
+"""Images, lenses, calibrations and the top-down view."""

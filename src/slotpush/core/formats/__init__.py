@@ -1,0 +1,1 @@
+"""Versioned files, and the readers of those that people write."""

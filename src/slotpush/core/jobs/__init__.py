@@ -1,0 +1,1 @@
+"""Long work: worker processes, Ray, locks and signals."""

@@ -1,0 +1,1 @@
+"""Locate the table in the camera, and in the robot."""

@@ -1,0 +1,1 @@
+"""Score a planner on simulated episodes."""

@@ -1,0 +1,124 @@
+"""One planner in one environment, and how an episode is scored."""
+
+import importlib
+import inspect
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slotpush.core.errors import SlotpushError, require
+from slotpush.core.geometry import pose_errors
+from slotpush.planner import Planner
+from slotpush.planner.goal import read_goal
+from slotpush.sim.env import TabletopEnv
+from slotpush.workflows.evaluate.goal_episode import reset_for_goal
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What is tried, and on what. The paths are text, so that a trial can be saved as JSON."""
+
+    task: str = "rearrange"
+    split: str | None = None
+    objects: int | None = None
+    look: str = "plain"
+    robot: str = "pusher"
+    library: str | None = None
+    setup: str | None = None
+    goal: str | None = None
+    bundle: str | None = None
+    planner: str | None = None
+
+    def make_env(self, render_mode: str | None = None) -> TabletopEnv:
+        keys = ("task", "split", "objects", "look", "robot", "library", "setup")
+        return TabletopEnv(**{key: getattr(self, key) for key in keys}, render_mode=render_mode)
+
+    def make_planner(self, env: TabletopEnv) -> Any:
+        """A user's factory gets those of the arguments that its signature names."""
+        factory: Callable[..., Any] = Planner.load if self.planner is None else _import(self.planner)
+        offered = {"seed": 0, "bundle": self.bundle, "setup": self.setup, "library": self.library, "env": env}
+        named = inspect.signature(factory).parameters
+        planner = factory(**{key: value for key, value in offered.items() if key in named})
+        for method in ("plan", "goal_from_image" if self.goal is None else "goal_from_file"):
+            require(hasattr(planner, method), f"The planner from {self.planner} has no `{method}` method.")
+        return planner
+
+
+def _import(name: str) -> Callable[..., Any]:
+    module, _, attribute = name.partition(":")
+    require(module and attribute, f"--planner is module:factory, such as my_planner:make, not {name!r}.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        factory: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError) as error:
+        raise SlotpushError(f"--planner {name} cannot be imported from {Path.cwd()}: {error}.") from error
+    require(callable(factory), f"--planner {name} is not a function or a class.")
+    return factory
+
+
+class Step(NamedTuple):
+    image: np.ndarray
+    goal_image: np.ndarray
+    info: dict[str, Any]
+    plan: Any
+    seconds: float
+    outcome: str | None  # set on the last step
+    reason: str = ""  # why there is no plan
+
+
+def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[Step]:
+    """Each look and the plan made from it. The planner gets images only, and one look after the last push."""
+    if trial.goal is None:
+        seen, info = env.reset(seed=seed)
+        try:
+            goal = planner.goal_from_image(
+                seen["goal"], env.task.position_tolerance, env.task.angle_tolerance
+            )
+        except SlotpushError as error:
+            yield Step(seen["image"], seen["goal"], info, None, 0.0, "refused: goal image", str(error))
+            return
+        solved: Callable[[dict[str, Any]], bool] = lambda info: info["is_success"]  # noqa: E731
+    else:
+        goal = planner.goal_from_file(trial.goal)
+        seen, info, solved = reset_for_goal(env, read_goal(Path(trial.goal), env.setup), seed)
+    fallen = spent = False
+    while True:
+        started = time.perf_counter()
+        plan = planner.plan(seen["image"], goal)
+        seconds, outcome = time.perf_counter() - started, None
+        if fallen:
+            outcome = "object off the table"
+        elif plan.status == "reached":
+            outcome = "success" if solved(info) else "false claim"
+        elif plan.status != "push":
+            outcome = f"{plan.status}: {getattr(plan, 'code', 'no code')}"
+        elif spent:
+            outcome = "out of pushes"
+        yield Step(seen["image"], seen["goal"], info, plan, seconds, outcome)
+        if outcome:
+            return
+        seen, _, fallen, spent, info = env.step(np.asarray(plan.push))
+
+
+def summary(steps: list[Step], seed: int, angles_count: bool) -> dict[str, Any]:
+    """An episode as JSON. The errors are those of its worst object."""
+    last = steps[-1]
+    distance, angle = pose_errors(last.info["poses"], last.info["goal_poses"], last.info["symmetry"])
+    return {
+        "seed": seed,
+        "objects": last.info["objects"],
+        "outcome": last.outcome,
+        "reason": str(getattr(last.plan, "reason", last.reason)),
+        "pushes": len(steps) - 1,
+        "blocked": sum(step.info["blocked"] for step in steps),
+        "position_error_mm": round(1000 * float(distance.max()), 2),
+        "angle_error_deg": round(float(np.degrees(angle.max())), 2) if angles_count else None,
+        "decision_ms": [round(1000 * step.seconds, 1) for step in steps],
+    }

@@ -1,0 +1,1 @@
+"""Adapt a bundle to a user's objects or robot."""

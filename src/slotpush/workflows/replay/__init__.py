@@ -1,0 +1,1 @@
+"""Predict the pushes of a robot's log."""

@@ -1,0 +1,1 @@
+"""From shards to batches: frames, augmentation and caches."""

@@ -1,0 +1,1 @@
+"""The tabletop's encoder: from an image to slots."""

@@ -1,0 +1,1 @@
+"""The paper's models, baselines and metrics, on its grid worlds."""
