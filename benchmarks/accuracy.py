@@ -20,7 +20,7 @@ from slotpush.core.geometry import pose_errors
 from slotpush.core.slot_layout import POSE
 from slotpush.planner import Planner
 from slotpush.planner.model import Model
-from slotpush.planner.perception.identity import IdentityNamer
+from slotpush.planner.perception.identity import KeyIdentifier
 from slotpush.planner.perception.perceiver import describe
 from slotpush.planner.perception.scene import Scene
 
@@ -74,7 +74,7 @@ def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]
     if not slot_of:
         return
     if names == model.names:
-        seen = describe(scene, IdentityNamer(model)(scene))
+        seen = describe(scene, KeyIdentifier(model)(scene))
         for index, slot in slot_of.items():
             if (known := rows["ids"][row, index]) < len(names):
                 found = seen[slot]

@@ -11,15 +11,15 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.geometry import distance_to_segment, place, rotate, wrap_angle
 from slotpush.core.slot_layout import SIZE
 from slotpush.planner import Planner
-from slotpush.planner.assignment import Aims
+from slotpush.planner.assignment import Assignment
 from slotpush.planner.history import History
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Plan
 from slotpush.planner.search.choice import Choice, Problem, choose
 from slotpush.planner.search.costs import TURN_LEVER, remaining
-from slotpush.planner.search.dynamics import Forecast
+from slotpush.planner.search.dynamics import Dynamics
 from slotpush.planner.search.parameters import draw_moves
-from slotpush.planner.search.sampler import Strokes
+from slotpush.planner.search.sampler import PushSampler
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.table import Table
 
@@ -27,21 +27,23 @@ from slotpush.sim.table import Table
 class _Tireless(Planner):
     """It never gives up before the budget, since progress is measured by a cost that it does not pursue."""
 
-    def _decide(self, scene: Scene, aims: Aims, history: History, executed: bool, deadline: float) -> Plan:
+    def _decide(
+        self, scene: Scene, assignment: Assignment, history: History, executed: bool, deadline: float
+    ) -> Plan:
         history.fruitless = 0
-        return super()._decide(scene, aims, history, executed, deadline)
+        return super()._decide(scene, assignment, history, executed, deadline)
 
 
 class RandomPusher(_Tireless):
     """Any safe stroke at any object."""
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        strokes = problem.strokes
-        poses = np.tile(strokes.scene.poses, (64, 1, 1))
-        moves = draw_moves(np.arange(len(strokes.scene)), len(poses), 1, rng)[:, 0]
+        sampler = problem.sampler
+        poses = np.tile(sampler.scene.poses, (64, 1, 1))
+        moves = draw_moves(np.arange(len(sampler.scene)), len(poses), 1, rng)[:, 0]
         moves[:, 1] = rng.uniform(-np.pi, np.pi, len(poses))
-        pushes = strokes.propose(poses, moves)
-        pushes = pushes[strokes.allowed(poses, pushes)]
+        pushes = sampler.propose(poses, moves)
+        pushes = pushes[sampler.allowed(poses, pushes)]
         return Choice(pushes[0], poses[0]) if len(pushes) else None
 
 
@@ -57,28 +59,30 @@ class ScriptedPusher(_Tireless):
     GAP = 0.005  # m between bounding circles
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        strokes, unmet = problem.strokes, problem.unmet
-        scene, aims = strokes.scene, strokes.aims
-        centres, need = scene.poses[:, :2], remaining(aims, scene.poses)
+        sampler, unmet = problem.sampler, problem.unmet
+        scene, assignment = sampler.scene, sampler.assignment
+        centres, need = scene.poses[:, :2], remaining(assignment, scene.poses)
         room = scene.radii[:, None] + scene.radii + self.GAP
         np.fill_diagonal(room, 0)
-        in_way = (distance_to_segment(centres, centres[:, None], aims.poses[:, None, :2]) < room).any(1)
-        occupied = (np.linalg.norm(aims.poses[:, None, :2] - centres, axis=2) < room - 2 * self.GAP).any(1)
+        in_way = (distance_to_segment(centres, centres[:, None], assignment.poses[:, None, :2]) < room).any(1)
+        occupied = (
+            np.linalg.norm(assignment.poses[:, None, :2] - centres, axis=2) < room - 2 * self.GAP
+        ).any(1)
         order = [k for k in np.lexsort([need, in_way, occupied]) if unmet[k]]
         for k in order:
-            if (push := self._stroke(strokes, k, self._waypoint(strokes, k, room[k]), rng)) is not None:
+            if (push := self._stroke(sampler, k, self._waypoint(sampler, k, room[k]), rng)) is not None:
                 return Choice(push, scene.poses)
         return RandomPusher._choose(self, problem, rng, deadline)
 
-    def _waypoint(self, strokes: Strokes, k: int, room: np.ndarray) -> np.ndarray:
+    def _waypoint(self, sampler: PushSampler, k: int, room: np.ndarray) -> np.ndarray:
         """The goal if the way is clear; else the spot in plain view from which it is nearest."""
-        centres, goal = strokes.scene.poses[:, :2], strokes.aims.poses[k]
+        centres, goal = sampler.scene.poses[:, :2], sampler.assignment.poses[k]
         room = np.minimum(room, np.linalg.norm(centres - centres[k], axis=1) - 0.001)
         angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
         ring = np.concatenate([rotate(np.array([step, 0.0]), angles) for step in (0.05, 0.1, 0.15)])
         spots = np.vstack([goal[:2], centres[k] + ring])
         free = (distance_to_segment(centres, centres[k], spots[:, None]) >= room).all(1)
-        free &= strokes.setup.workspace.clearance(spots) > strokes.scene.radii[k] + 0.03
+        free &= sampler.setup.workspace.clearance(spots) > sampler.scene.radii[k] + 0.03
         if free[0] or not free.any() or np.linalg.norm(goal[:2] - centres[k]) < 0.03:
             return goal
         barred = (distance_to_segment(centres, spots[:, None], goal[:2]) < room).any(1)
@@ -87,22 +91,22 @@ class ScriptedPusher(_Tireless):
         return np.array([*spots[np.where(free, length, np.inf).argmin()], goal[2]])
 
     def _stroke(
-        self, strokes: Strokes, k: int, target: np.ndarray, rng: np.random.Generator
+        self, sampler: PushSampler, k: int, target: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray | None:
-        scene, aims = strokes.scene, strokes.aims
-        goals = aims.poses.copy()
+        scene, assignment = sampler.scene, sampler.assignment
+        goals = assignment.poses.copy()
         goals[k] = target
-        strokes = replace(strokes, aims=replace(aims, poses=goals))
+        sampler = replace(sampler, assignment=replace(assignment, poses=goals))
         headings, sides = np.meshgrid(np.pi * np.linspace(-1, 1, 31) ** 3, np.linspace(-0.85, 0.85, 15))
         moves = np.column_stack([0 * sides.ravel() + k, headings.ravel(), sides.ravel(), 0 * sides.ravel()])
         moves[:, 1:3] += rng.normal(0, 0.02, (len(moves), 2))  # so that a stroke that failed is not repeated
         poses = np.tile(scene.poses, (len(moves), 1, 1))
-        pushes = strokes.propose(poses, moves)
+        pushes = sampler.propose(poses, moves)
         start, along = pushes[:, :2], pushes[:, 2:] - pushes[:, :2]
         along /= np.linalg.norm(along, axis=1, keepdims=True)
 
         # Where the pusher first touches, and the normal there.
-        radius, heading = strokes.setup.pusher.radius, np.arctan2(along[:, 1], along[:, 0])
+        radius, heading = sampler.setup.pusher.radius, np.arctan2(along[:, 1], along[:, 0])
         local = rotate(place(scene.outlines[k], scene.poses[k]) - start[:, None], -heading[:, None])
         chord = radius**2 - local[..., 1] ** 2
         free = np.where((chord > 0) & (local[..., 0] > 0), local[..., 0] - np.sqrt(np.abs(chord)), 1.0)
@@ -113,8 +117,8 @@ class ScriptedPusher(_Tireless):
         # A sticking contact at (x, y) from the centroid, for each metre of travel.
         gyration = scene.slots[k, SIZE] ** 2
         rates = np.stack([gyration + x * x, x * y, -y], 1) / (gyration + x * x + y * y)[:, None]
-        turn = wrap_angle(target[2] - scene.poses[k, 2], aims.symmetry[k])
-        lever = TURN_LEVER * np.isfinite(aims.tolerances[k, 1])
+        turn = wrap_angle(target[2] - scene.poses[k, 2], assignment.symmetry[k])
+        lever = TURN_LEVER * np.isfinite(assignment.tolerances[k, 1])
         wanted = np.column_stack([rotate(target[:2] - scene.poses[k, :2], -heading), 0 * x + lever * turn])
         weighted = rates * (1, 1, lever)
         travel = (weighted * wanted).sum(1) / (weighted**2).sum(1)
@@ -123,7 +127,7 @@ class ScriptedPusher(_Tireless):
         left = np.linalg.norm(wanted - travel[:, None] * weighted, axis=1)
         left += travel * 2 * np.maximum(slant - self.FRICTION_CONE, 0)
         pushes[:, 2:] = start + (np.minimum(free.min(1), 0.05) + travel)[:, None] * along
-        usable = strokes.allowed(poses, pushes) & (free.min(1) < 0.05)
+        usable = sampler.allowed(poses, pushes) & (free.min(1) < 0.05)
         return pushes[np.where(usable, left, np.inf).argmin()] if usable.any() else None
 
 
@@ -133,9 +137,9 @@ class SimulatorSearch(Planner):
     env: TabletopEnv
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        return choose(problem, self._forecast(problem.strokes.scene), rng, deadline)
+        return choose(problem, self._dynamics(problem.sampler.scene), rng, deadline)
 
-    def _forecast(self, scene: Scene) -> Forecast:
+    def _dynamics(self, scene: Scene) -> Dynamics:
         physics = self.env.table.physics
         truth = physics.poses()
         _, slots = linear_sum_assignment(np.linalg.norm(truth[:, None, :2] - scene.poses[:, :2], axis=2))
@@ -144,7 +148,7 @@ class SimulatorSearch(Planner):
             self._copy = Table(self.env.setup)
         self._copy.reset(physics.parts, truth)
 
-        def forecast(poses: np.ndarray, pushes: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def dynamics(poses: np.ndarray, pushes: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             after = poses.copy()
             for row, push in enumerate(pushes):
                 self._copy.physics.set_poses(poses[row, slots] + offset)
@@ -152,7 +156,7 @@ class SimulatorSearch(Planner):
                 after[row, slots] = self._copy.physics.poses() - offset
             return after, np.zeros(len(poses))
 
-        return forecast
+        return dynamics
 
 
 random = RandomPusher.load

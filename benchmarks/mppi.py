@@ -34,28 +34,28 @@ class Setting:
 @torch.inference_mode()
 def mppi_push(dynamics: PushDynamics, setting: Setting, problem: Problem) -> np.ndarray | None:
     """MPPI's mean, or its best sample where that scores better: a mean of good pushes is often a poor one."""
-    strokes, cost, unmet = problem.strokes, problem.cost, problem.unmet
-    scene, slots = strokes.scene, torch.from_numpy(strokes.scene.slots)
+    sampler, cost, unmet = problem.sampler, problem.cost, problem.unmet
+    scene, slots = sampler.scene, torch.from_numpy(sampler.scene.slots)
     objects = np.flatnonzero(unmet)
     if setting.actions == "moves, one object":
-        objects = objects[[remaining(strokes.aims, scene.poses)[objects].argmax()]]
+        objects = objects[[remaining(sampler.assignment, scene.poses)[objects].argmax()]]
     best = [VETO + cost(scene.poses[None])[0], None]
 
     def outcome(_: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
         """The state is the cost after the push, since the horizon is one."""
         u, poses = actions.numpy().astype(float), np.tile(scene.poses, (len(actions), 1, 1))
         if setting.actions == "strokes":
-            along = u[:, 3:].clip(0.005, strokes.max_length) * np.column_stack(
+            along = u[:, 3:].clip(0.005, sampler.max_length) * np.column_stack(
                 [np.cos(u[:, 2]), np.sin(u[:, 2])]
             )
             pushes = np.hstack([u[:, :2], u[:, :2] + along])
         else:
             u[:, 0] = objects[u[:, 0].round().astype(int) % len(objects)]
-            pushes = strokes.propose(poses, u)
-        radius = torch.full((len(u),), strokes.setup.pusher.radius)
+            pushes = sampler.propose(poses, u)
+        radius = torch.full((len(u),), sampler.setup.pusher.radius)
         after, error, _ = dynamics(slots.expand(len(u), -1, -1), torch.from_numpy(pushes).float(), radius)
         after = after.numpy()[..., POSE]
-        allowed = strokes.allowed(poses, pushes) & strokes.allowed_outcome(poses, after)
+        allowed = sampler.allowed(poses, pushes) & sampler.allowed_outcome(poses, after)
         scores = cost(after) + RISK_WEIGHT * error.sum(1).numpy() + VETO * ~allowed
         if scores.min() < best[0] and allowed[scores.argmin()]:
             best[:] = scores.min(), pushes[scores.argmin()]

@@ -53,7 +53,7 @@ class Decision:
             return 0.0
         table.reset(self.parts, self.truth)
         table.push(push)
-        seen = self.problem.strokes.scene.poses
+        seen = self.problem.sampler.scene.poses
         objects = np.linalg.norm(seen[:, None, :2] - self.truth[:, :2], axis=2).argmin(1)
         change = (table.physics.poses() - self.truth)[objects]
         return self.problem.now - float(self.problem.cost((seen + change)[None])[0])

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.goal import Goal
 from slotpush.planner.perception.alignment import strengths, symmetry_order
-from slotpush.planner.perception.identity import Naming
+from slotpush.planner.perception.identity import Identity
 from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.plan import Code, Refusal
 
@@ -24,7 +24,7 @@ MARGIN_SHARE = 0.4
 
 
 @dataclass(frozen=True)
-class Aims:
+class Assignment:
     """One row for each object of a scene. A tolerance is infinite where the goal does not care."""
 
     poses: np.ndarray  # (K, 3): x, y, and the turn from the object as it is seen
@@ -53,33 +53,38 @@ class Aims:
 
 
 @dataclass(frozen=True)
-class Anchors:
+class GoalSlots:
     """A goal tied to what its objects look like."""
 
     looks: Scene
-    aims: Aims
+    assignment: Assignment
     heights: np.ndarray  # (K,): of the objects that a library names, and else NaN
 
     @cached_property
     def _twins(self) -> np.ndarray:
-        symmetry = self.aims.symmetry
+        symmetry = self.assignment.symmetry
         return (self.looks.compare(self.looks)[1] < TWINS_BELOW) & (symmetry[:, None] == symmetry)
 
-    def match(self, scene: Scene) -> Aims:
-        """The aims in the scene's order. Looks decide; among twins, the least total error does."""
+    def match(self, scene: Scene) -> Assignment:
+        """The assignment in the scene's order. Looks decide; among twins, the least total error does."""
         turn, unlike = scene.compare(self.looks)
-        aims = self.aims
-        turn = wrap_angle(turn + aims.poses[:, 2], aims.symmetry)
-        distance = np.linalg.norm(scene.poses[:, None, :2] - aims.poses[:, :2], axis=2)
-        effort = distance / aims.tolerances[:, 0] + np.abs(turn) / aims.tolerances[:, 1]
+        assignment = self.assignment
+        turn = wrap_angle(turn + assignment.poses[:, 2], assignment.symmetry)
+        distance = np.linalg.norm(scene.poses[:, None, :2] - assignment.poses[:, :2], axis=2)
+        effort = distance / assignment.tolerances[:, 0] + np.abs(turn) / assignment.tolerances[:, 1]
         _, alike = linear_sum_assignment(unlike**2)
         rows, order = linear_sum_assignment(np.where(self._twins[alike], effort, np.inf))
-        poses = np.column_stack([aims.poses[order, :2], turn[rows, order]])
-        free = np.isinf(aims.tolerances[order, 0])
+        poses = np.column_stack([assignment.poses[order, :2], turn[rows, order]])
+        free = np.isinf(assignment.tolerances[order, 0])
         poses[free] = scene.poses[free]
-        tolerances, margins = aims.tolerances[order], MARGINS + MARGINS_PER_UNLIKE * unlike[rows, order, None]
+        tolerances, margins = (
+            assignment.tolerances[order],
+            MARGINS + MARGINS_PER_UNLIKE * unlike[rows, order, None],
+        )
         margins[:, 1] += np.maximum(OUTLINE_ERROR / scene.radii - MARGINS[1], 0)
-        return Aims(poses, tolerances - np.minimum(margins, MARGIN_SHARE * tolerances), aims.symmetry[order])
+        return Assignment(
+            poses, tolerances - np.minimum(margins, MARGIN_SHARE * tolerances), assignment.symmetry[order]
+        )
 
 
 def partners(scene: Scene, looks: Scene) -> tuple[np.ndarray, np.ndarray]:
@@ -94,10 +99,10 @@ def misfit(scene: Scene, looks: Scene) -> float:
     return float(partners(scene, looks)[1].max()) if len(scene) == len(looks) else np.inf
 
 
-def anchor(goal: Goal, looks: Scene, scene: Scene, namings: list[Naming]) -> Anchors:
+def bind_goal(goal: Goal, looks: Scene, scene: Scene, identities: list[Identity]) -> GoalSlots:
     """Tie a goal to the first scene that it is used with.
 
-    `looks` is the goal's image, or else that scene, and `namings` are its objects'.
+    `looks` is the goal's image, or else that scene, and `identities` are its objects'.
     """
     poses, slots = looks.poses.astype(float), looks.slots.copy()
     tolerances = np.tile([goal.position_tolerance, goal.angle_tolerance or np.inf], (len(looks), 1))
@@ -108,9 +113,9 @@ def anchor(goal: Goal, looks: Scene, scene: Scene, namings: list[Naming]) -> Anc
     unclaimed = list(range(len(scene)))
     for target in goal.targets:
         if isinstance(target.object, str):
-            row = _find_named(target.object, scene, namings, unclaimed)
+            row = _find_named(target.object, scene, identities, unclaimed)
             # The library's outline is exact, where a first look would lend its errors to every later one.
-            template, yaw = np.asarray(namings[row].template), 0.0
+            template, yaw = np.asarray(identities[row].template), 0.0
             slots[row, looks.layout.harmonics] = np.stack([template.real, template.imag]).ravel()
             strength[row] = strengths(template)
         else:
@@ -118,25 +123,27 @@ def anchor(goal: Goal, looks: Scene, scene: Scene, namings: list[Naming]) -> Anc
         unclaimed.remove(row)
         poses[row] = target.x, target.y, 0 if target.yaw is None else target.yaw - yaw
         tolerances[row] = target.position_tolerance, np.inf if target.yaw is None else target.angle_tolerance
-    heights = np.array([naming.height for naming in namings])
-    return Anchors(replace(looks, slots=slots), Aims(poses, tolerances, symmetry_order(strength)), heights)
+    heights = np.array([identity.height for identity in identities])
+    return GoalSlots(
+        replace(looks, slots=slots), Assignment(poses, tolerances, symmetry_order(strength)), heights
+    )
 
 
-def _find_named(name: str, scene: Scene, namings: list[Naming], rows: list[int]) -> int:
+def _find_named(name: str, scene: Scene, identities: list[Identity], rows: list[int]) -> int:
     """The row, among `rows`, of a target's object."""
     for row in rows:
-        if namings[row].name == name:
+        if identities[row].name == name:
             return row
     for row in rows:
-        if name in namings[row].candidates:
+        if name in identities[row].candidates:
             x, y, _ = scene.poses[row]
             raise Refusal(
                 Code.AMBIGUOUS_OBJECT,
                 f"The object at ({x:.3f}, {y:.3f}) is ambiguous: "
-                f"it could be {' or '.join(namings[row].candidates)}. "
+                f"it could be {' or '.join(identities[row].candidates)}. "
                 "List parts that look the same once in the library, and give that name several targets.",
             )
-    seen = ", ".join(naming.name or "an unknown object" for naming in namings)
+    seen = ", ".join(identity.name or "an unknown object" for identity in identities)
     raise Refusal(
         Code.OBJECTS_DIFFER, f"The goal needs {name}, or one more of it, but the table holds: {seen}."
     )

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from slotpush.core.geometry import Push
-from slotpush.planner.assignment import Anchors
+from slotpush.planner.assignment import GoalSlots
 from slotpush.planner.goal import Goal
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.search.choice import Hints
+from slotpush.planner.search.choice import WarmStart
 
 PROGRESS = 0.002  # m of cost below the best so far
 PATIENCE = 16  # pushes without progress
@@ -20,10 +20,10 @@ STILL = 0.001  # m; about what a noisy camera makes of an object at rest
 class History:
     goal: Goal
     rng: np.random.Generator
-    anchors: Anchors | None = None
+    goal_slots: GoalSlots | None = None
     best_cost: float = np.inf
     fruitless: int = 0
-    hints: Hints = field(default_factory=Hints)
+    warm_start: WarmStart = field(default_factory=WarmStart)
     last: tuple[Push, Scene] | None = None
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
 

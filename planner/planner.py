@@ -14,18 +14,18 @@ from slotpush.core.errors import SlotpushError, require, require_choice
 from slotpush.core.geometry import Push
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner import safety
-from slotpush.planner.assignment import Aims, anchor
+from slotpush.planner.assignment import Assignment, bind_goal
 from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
 from slotpush.planner.history import History
 from slotpush.planner.model import SHIPPED_BUNDLE, Model
 from slotpush.planner.perception.merge_split import join_parts
-from slotpush.planner.perception.perceiver import Perception, describe
+from slotpush.planner.perception.perceiver import Perceiver, describe
 from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search import costs
 from slotpush.planner.search.choice import Choice, Problem, choose
-from slotpush.planner.search.dynamics import learned_forecast
-from slotpush.planner.search.sampler import Strokes
+from slotpush.planner.search.dynamics import learned_dynamics
+from slotpush.planner.search.sampler import PushSampler
 
 
 class Planner:
@@ -39,7 +39,7 @@ class Planner:
             time_limit is None or time_limit > 0, f"time_limit must be above zero seconds, not {time_limit}."
         )
         self.model, self._setup, self._seed, self._time_limit = model, model.setup, seed, time_limit
-        self._perception = Perception(model, library)
+        self._perceiver = Perceiver(model, library)
         self._history: History | None = None
         self._warn_outside("pusher_radius", [self._setup.pusher.radius])
 
@@ -64,9 +64,9 @@ class Planner:
     def observe(self, image: np.ndarray) -> list[SeenObject]:
         """The objects in an image. An arm or a hand is not among them, nor is what it half hides."""
         with _as_error("The image"):
-            scene = self._perception.study(self._setup.top_down(image), overhanging=True)
-        namings = self._perception.namer(scene)
-        return describe(self._perception.without_parallax(scene, [n.height for n in namings]), namings)
+            scene = self._perceiver.study(self._setup.top_down(image), overhanging=True)
+        identities = self._perceiver.identifier(scene)
+        return describe(self._perceiver.without_parallax(scene, [n.height for n in identities]), identities)
 
     def goal_from_image(
         self,
@@ -102,16 +102,18 @@ class Planner:
         top_down = self._setup.top_down(image)
         try:
             safety.check_age(age, self._setup)
-            scene, aims = self._match(top_down, self._history)
-            plan = self._decide(scene, aims, self._history, executed, deadline)
-            return replace(plan, objects=tuple(describe(scene, self._perception.namer(scene))), _scene=scene)
+            scene, assignment = self._match(top_down, self._history)
+            plan = self._decide(scene, assignment, self._history, executed, deadline)
+            return replace(
+                plan, objects=tuple(describe(scene, self._perceiver.identifier(scene))), _scene=scene
+            )
         except Refusal as refusal:
             return Plan(refusal.code, str(refusal))
 
     def _look(self, image: np.ndarray, unchecked: bool) -> Scene:
         """`unchecked` says that no other image tells which objects to expect."""
         safety.check_exposure(image)
-        scene = self._perception.study(image) if unchecked else self._perception.see(image)
+        scene = self._perceiver.study(image) if unchecked else self._perceiver.see(image)
         safety.check_scene(scene)
         return scene
 
@@ -120,54 +122,62 @@ class Planner:
     ) -> tuple[Scene, np.ndarray]:
         """The first reading of the image that shows the objects in `looks`, and each one's row there."""
         refusals = []
-        for reading in chain([scene], self._perception.second_looks(image, scene, looks)):
+        for reading in chain([scene], self._perceiver.second_looks(image, scene, looks)):
             try:
                 safety.check_scene(reading)
-                found = self._perception.as_known(reading, looks)
+                found = self._perceiver.as_known(reading, looks)
                 return found, safety.check_objects(found, looks, first)
             except Refusal as refusal:
                 refusals.append(refusal)
         raise refusals[0]
 
-    def _match(self, image: np.ndarray, history: History) -> tuple[Scene, Aims]:
+    def _match(self, image: np.ndarray, history: History) -> tuple[Scene, Assignment]:
         """The image as the goal's objects, and where each must go."""
-        perception, first = self._perception, history.anchors is None
+        perception, first = self._perceiver, history.goal_slots is None
         scene = self._look(image, unchecked=first and history.goal.scene is None)
-        if history.anchors is not None:
-            looks = history.anchors.looks
+        if history.goal_slots is not None:
+            looks = history.goal_slots.looks
         else:
             looks = join_parts(self.model, history.goal.scene, scene) if history.goal.scene else scene
             looks = looks.without_doubtful(len(scene))
         scene, rows = self._recognise(image, scene, looks, first)
-        if history.anchors is None:
-            namings = perception.namer(looks)
-            wanted = perception.without_parallax(looks, [naming.height for naming in namings])
-            history.anchors = anchor(history.goal, wanted, scene if history.goal.scene else wanted, namings)
+        if history.goal_slots is None:
+            identities = perception.identifier(looks)
+            wanted = perception.without_parallax(looks, [identity.height for identity in identities])
+            history.goal_slots = bind_goal(
+                history.goal, wanted, scene if history.goal.scene else wanted, identities
+            )
             self._warn_outside("object_size", 2 * scene.radii)
-        scene = perception.without_parallax(scene, history.anchors.heights[rows])
-        return scene, history.anchors.match(scene)
+        scene = perception.without_parallax(scene, history.goal_slots.heights[rows])
+        return scene, history.goal_slots.match(scene)
 
-    def _decide(self, scene: Scene, aims: Aims, history: History, executed: bool, deadline: float) -> Plan:
-        errors, unmet = aims.errors(scene.poses), ~aims.met(scene.poses)
+    def _decide(
+        self, scene: Scene, assignment: Assignment, history: History, executed: bool, deadline: float
+    ) -> Plan:
+        errors, unmet = assignment.errors(scene.poses), ~assignment.met(scene.poses)
         if not unmet.any():
             history.finish()
             return Plan(Code.REACHED, "Every object is within tolerance of its goal.", errors=errors)
         left = f"{unmet.sum()} of {len(scene)} objects are not at their goals"
         regions, workspace = (*self._setup.keep_out, *history.goal.keep_out), self._setup.workspace
         room = np.min(
-            [workspace.clearance(aims.poses), *(region.distance(aims.poses) for region in regions)], axis=0
+            [
+                workspace.clearance(assignment.poses),
+                *(region.distance(assignment.poses) for region in regions),
+            ],
+            axis=0,
         )
         if (barred := unmet & (room < 0)).any():
-            x, y, _ = aims.poses[barred.argmax()]
+            x, y, _ = assignment.poses[barred.argmax()]
             reason = f"The goal at ({x:.3f}, {y:.3f}) lies outside the workspace or in a keep-out region."
             return Plan(Code.UNREACHABLE_GOAL, reason, errors=errors)
 
         cost = costs.total(
             [
-                costs.distance_to_goal(aims),
-                costs.obstruction(aims, scene.radii),
-                costs.near_edge(aims, scene.radii, workspace),
-                *([costs.around_regions(aims, scene.radii, regions, workspace)] if regions else []),
+                costs.distance_to_goal(assignment),
+                costs.obstruction(assignment, scene.radii),
+                costs.near_edge(assignment, scene.radii, workspace),
+                *([costs.around_regions(assignment, scene.radii, regions, workspace)] if regions else []),
             ]
         )
         now = float(cost(scene.poses[None])[0])
@@ -178,24 +188,24 @@ class Planner:
             )
 
         longest = self.model.ranges["stroke_length"][1]
-        strokes = Strokes(scene, aims, self._setup, regions, longest, history.failed_starts)
-        choice = self._choose(Problem(strokes, cost, now, unmet, history.hints), history.rng, deadline)
+        sampler = PushSampler(scene, assignment, self._setup, regions, longest, history.failed_starts)
+        choice = self._choose(Problem(sampler, cost, now, unmet, history.warm_start), history.rng, deadline)
         if choice is None:
             return Plan(
                 Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.", errors=errors
             )
         safety.check_push(choice.push, self._setup, regions)
         push = Push(*choice.push.tolist())
-        history.last, history.hints = (push, scene), choice.hints
+        history.last, history.warm_start = (push, scene), choice.warm_start
         return Plan(Code.PUSH, f"{left}.", push, errors, choice.poses)
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        return choose(problem, learned_forecast(self.model, problem.strokes.scene), rng, deadline)
+        return choose(problem, learned_dynamics(self.model, problem.sampler.scene), rng, deadline)
 
     def _with_known_names(self, goal: Goal) -> Goal:
         for target in goal.targets:
             if isinstance(target.object, str):
-                require_choice("object", target.object, self._perception.namer.names)
+                require_choice("object", target.object, self._perceiver.identifier.names)
         return goal
 
     def _warn_outside(self, key: str, values: Iterable[float]) -> None:

@@ -23,7 +23,7 @@ _DRAWING_SIDE = 1024  # pixels
 _PAPER, _INK = (222, 214, 198), (48, 96, 208)
 
 
-class Naming(NamedTuple):
+class Identity(NamedTuple):
     """`candidates` is empty for a stranger, and holds several names where the match is ambiguous."""
 
     candidates: tuple[str, ...] = ()
@@ -36,30 +36,30 @@ class Naming(NamedTuple):
         return self.candidates[0] if len(self.candidates) == 1 else None
 
 
-class Namer(Protocol):
+class Identifier(Protocol):
     names: list[str]
 
-    def __call__(self, scene: Scene) -> list[Naming]: ...
+    def __call__(self, scene: Scene) -> list[Identity]: ...
 
 
-class IdentityNamer:
+class KeyIdentifier:
     """Names the objects that the bundle was trained on, through action attention's identity keys."""
 
     def __init__(self, model: Model) -> None:
         self.names, self._templates = model.names, model.templates
 
-    def __call__(self, scene: Scene) -> list[Naming]:
+    def __call__(self, scene: Scene) -> list[Identity]:
         assert scene.identity is not None
         ids, total = scene.identity.argmax(1), np.logaddexp(np.logaddexp.reduce(scene.identity, axis=1), 0)
         yaws, mismatch = align(self._templates[ids], scene.spectra)
         named = (np.exp(scene.identity.max(1) - total) > NAMING_CONFIDENCE) & (mismatch < NAMING_MISMATCH)
         return [
-            Naming((self.names[i],), float(yaws[k]), self._templates[i]) if named[k] else Naming()
+            Identity((self.names[i],), float(yaws[k]), self._templates[i]) if named[k] else Identity()
             for k, i in enumerate(ids)
         ]
 
 
-class LibraryNamer:
+class LibraryIdentifier:
     """Names the objects of a library file by outline and colour. It needs no training."""
 
     def __init__(self, model: Model, library: Path) -> None:
@@ -74,20 +74,20 @@ class LibraryNamer:
         slots[:, SIZE] *= [magnification(model, height) for height in self._heights]
         self.known = Scene(slots, model.layout)
 
-    def __call__(self, scene: Scene) -> list[Naming]:
+    def __call__(self, scene: Scene) -> list[Identity]:
         yaws, unlike = self.known.compare(scene, COLOR_WEIGHT)
-        namings = []
+        identities = []
         for k, column in enumerate(unlike.T):
             best = column.argmin()
             close = tuple(self.names[i] for i in np.flatnonzero(column <= column[best] + AMBIGUOUS_WITHIN))
             if column[best] > STRANGER_ABOVE:
-                namings.append(Naming())
+                identities.append(Identity())
             elif len(close) > 1:
-                namings.append(Naming(close))
+                identities.append(Identity(close))
             else:
                 yaw, template = float(yaws[best, k]), self.known.spectra[best]
-                namings.append(Naming(close, yaw, template, self._heights[best]))
-        return namings
+                identities.append(Identity(close, yaw, template, self._heights[best]))
+        return identities
 
 
 def magnification(model: Model, height: float) -> float:

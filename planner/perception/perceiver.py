@@ -13,7 +13,13 @@ from slotpush.planner.assignment import DIFFERENT_ABOVE, misfit
 from slotpush.planner.model import Model
 from slotpush.planner.perception import zoom
 from slotpush.planner.perception.alignment import strengths, symmetry_order
-from slotpush.planner.perception.identity import IdentityNamer, LibraryNamer, Namer, Naming, magnification
+from slotpush.planner.perception.identity import (
+    Identifier,
+    Identity,
+    KeyIdentifier,
+    LibraryIdentifier,
+    magnification,
+)
 from slotpush.planner.perception.mask_filter import agreed
 from slotpush.planner.perception.merge_split import SURE_BELOW, find_clumps, join_parts, share_out
 from slotpush.planner.perception.scene import Scene, SeenObject
@@ -21,10 +27,12 @@ from slotpush.planner.perception.scene import Scene, SeenObject
 DISPUTED = 0.03  # the share of the surest object pixels that a second look may disown
 
 
-class Perception:
+class Perceiver:
     def __init__(self, model: Model, library: Path | None) -> None:
         self.model = model
-        self.namer: Namer = IdentityNamer(model) if library is None else LibraryNamer(model, library)
+        self.identifier: Identifier = (
+            KeyIdentifier(model) if library is None else LibraryIdentifier(model, library)
+        )
 
     def see(self, image: np.ndarray, turns: int = 0, overhanging: bool = False) -> Scene:
         """`image` is top-down."""
@@ -39,8 +47,8 @@ class Perception:
         )
 
     def _refined(self, scene: Scene) -> Scene:
-        if isinstance(self.namer, LibraryNamer):
-            return zoom.sharpen(self.model, join_parts(self.model, scene, self.namer.known))
+        if isinstance(self.identifier, LibraryIdentifier):
+            return zoom.sharpen(self.model, join_parts(self.model, scene, self.identifier.known))
         # A clump may yet prove to be one object, and a closer look at its halves would cut its waist.
         return zoom.sharpen(self.model, scene, [k for clump in find_clumps(scene) for k in clump])
 
@@ -84,22 +92,22 @@ def _area(scene: Scene) -> float:
     return float(scene.masks[scene.masks > 0.9].sum())
 
 
-def describe(scene: Scene, namings: list[Naming]) -> list[SeenObject]:
+def describe(scene: Scene, identities: list[Identity]) -> list[SeenObject]:
     # A library's outline shows a symmetry that one look may blur.
     orders = [
-        seen if naming.template is None else symmetry_order(strengths(naming.template))
-        for naming, seen in zip(namings, scene.symmetry, strict=True)
+        seen if identity.template is None else symmetry_order(strengths(identity.template))
+        for identity, seen in zip(identities, scene.symmetry, strict=True)
     ]
     return [
         SeenObject(
-            naming.name,
+            identity.name,
             float(slot[0]),
             float(slot[1]),
-            float(wrap_angle(naming.yaw, symmetry)) + 0.0,
+            float(wrap_angle(identity.yaw, symmetry)) + 0.0,
             int(symmetry),
             float(radius),
             tuple((255 * slot[COLOR]).round().astype(int).tolist()),
             slot,
         )
-        for slot, naming, symmetry, radius in zip(scene.slots, namings, orders, scene.radii, strict=True)
+        for slot, identity, symmetry, radius in zip(scene.slots, identities, orders, scene.radii, strict=True)
     ]

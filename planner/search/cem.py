@@ -8,9 +8,9 @@ import numpy as np
 
 from slotpush.planner.plan import Code, Refusal
 from slotpush.planner.search.costs import Cost
-from slotpush.planner.search.dynamics import Forecast
+from slotpush.planner.search.dynamics import Dynamics
 from slotpush.planner.search.parameters import MOVE_SPREAD
-from slotpush.planner.search.sampler import Strokes
+from slotpush.planner.search.sampler import PushSampler
 
 RISK_WEIGHT = 0.5  # of the model's expected error; without it the search seeks out the model's mistakes
 PUSH_PRICE = 0.002  # m for each push after the first, so that of two equal plans the shorter wins
@@ -38,8 +38,8 @@ class Tried(NamedTuple):
 
 def search(
     moves: np.ndarray,
-    strokes: Strokes,
-    forecast: Forecast,
+    sampler: PushSampler,
+    dynamics: Dynamics,
     cost: Cost,
     effort: Effort,
     rng: np.random.Generator,
@@ -50,7 +50,7 @@ def search(
     Good pushes come in several kinds at once, so each round samples from a mixture with one Gaussian on
     each elite, where a single Gaussian would average them. At the deadline it returns what it has.
     """
-    tried = _ranked(_roll_out(moves, strokes, forecast, cost))
+    tried = _ranked(_roll_out(moves, sampler, dynamics, cost))
     for round_ in range(effort.rounds):
         elites = tried.moves[: effort.elites]
         if not len(elites) or time.perf_counter() >= deadline:
@@ -58,7 +58,7 @@ def search(
         # Squaring the draw gives the best elites the most samples.
         parents = elites[(rng.random(effort.samples) ** 2 * len(elites)).astype(int)]
         moves = rng.normal(parents, MOVE_SPREAD * effort.spread * NARROWING**round_)
-        tried = _ranked(tried, _roll_out(moves, strokes, forecast, cost))
+        tried = _ranked(tried, _roll_out(moves, sampler, dynamics, cost))
     return tried
 
 
@@ -68,22 +68,22 @@ def _ranked(*batches: Tried) -> Tried:
     return Tried(*(column[order] for column in tried))
 
 
-def _roll_out(moves: np.ndarray, strokes: Strokes, forecast: Forecast, cost: Cost) -> Tried:
+def _roll_out(moves: np.ndarray, sampler: PushSampler, dynamics: Dynamics, cost: Cost) -> Tried:
     """Score each sequence by its best prefix. A vetoed push ends its sequence."""
-    poses = strokes.scene.poses[None].repeat(len(moves), 0)
+    poses = sampler.scene.poses[None].repeat(len(moves), 0)
     tried = Tried(np.full(len(moves), np.inf), moves, np.zeros((len(moves), 4)), poses.copy())
     rows, risk = np.arange(len(moves)), np.zeros(len(moves))
     for step in range(moves.shape[1]):
-        pushes = strokes.propose(poses, moves[rows, step])
-        allowed = strokes.allowed(poses, pushes)
+        pushes = sampler.propose(poses, moves[rows, step])
+        allowed = sampler.allowed(poses, pushes)
         rows, poses, pushes = rows[allowed], poses[allowed], pushes[allowed]
-        after, error = forecast(poses, pushes, moves[rows, step, 0].astype(int))
+        after, error = dynamics(poses, pushes, moves[rows, step, 0].astype(int))
         if not np.isfinite(after.sum() + error.sum()):
             raise Refusal(Code.NON_FINITE, "The transition gave numbers that are not finite.")
         if step == 0:
             tried.pushes[rows], tried.poses[rows] = pushes, after
         risk[rows] += RISK_WEIGHT * error
-        allowed = strokes.allowed_outcome(poses, after)
+        allowed = sampler.allowed_outcome(poses, after)
         rows, poses = rows[allowed], after[allowed]
         tried.scores[rows] = np.minimum(tried.scores[rows], cost(poses) + risk[rows] + PUSH_PRICE * step)
     return tried

@@ -8,17 +8,17 @@ import numpy as np
 
 from slotpush.planner.search.cem import Effort, Tried, search
 from slotpush.planner.search.costs import Cost
-from slotpush.planner.search.dynamics import Forecast
+from slotpush.planner.search.dynamics import Dynamics
 from slotpush.planner.search.parameters import draw_likely_moves, draw_moves
-from slotpush.planner.search.sampler import Strokes
+from slotpush.planner.search.sampler import PushSampler
 
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
 EFFORTS = (Effort(1, 64, 44, 1, 5, 0.4), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
 ENOUGH_GAIN = 0.005  # m of cost
-HINTS = 3  # for each object
+WARM_STARTS = 3  # for each object
 
 
-class Hints(NamedTuple):
+class WarmStart(NamedTuple):
     """Good moves for each object. A push leaves most objects alone, and so leaves their moves good."""
 
     goals: np.ndarray = np.zeros((0, 2))  # of each move's object, because slots have no lasting order
@@ -27,51 +27,54 @@ class Hints(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    strokes: Strokes
+    sampler: PushSampler
     cost: Cost
     now: float  # the cost with no push
     unmet: np.ndarray  # (K,): which objects are not at their goals
-    hints: Hints
+    warm_start: WarmStart
 
 
 class Choice(NamedTuple):
     push: np.ndarray
     poses: np.ndarray  # predicted, after the push
-    hints: Hints = Hints()
+    warm_start: WarmStart = WarmStart()
 
 
 def choose(
-    problem: Problem, forecast: Forecast, rng: np.random.Generator, deadline: float = np.inf
+    problem: Problem, dynamics: Dynamics, rng: np.random.Generator, deadline: float = np.inf
 ) -> Choice | None:
     """None if every stroke is vetoed. Finished objects are aimed at only by the deeper searches."""
-    unmet, goals = problem.unmet, problem.strokes.aims.poses[:, :2]
-    best, hints = None, Hints()
+    unmet, goals = problem.unmet, problem.sampler.assignment.poses[:, :2]
+    best, warm_start = None, WarmStart()
     for depth, effort in enumerate(EFFORTS):
         objects = np.flatnonzero(unmet)
         if depth:
             objects = np.concatenate([objects.repeat(len(unmet) // len(objects) * 2), np.flatnonzero(~unmet)])
             moves = draw_moves(objects, effort.proposals, effort.horizon, rng)
         else:
-            needs = problem.strokes.needs(problem.strokes.scene.poses)
+            needs = problem.sampler.needs(problem.sampler.scene.poses)
             moves = draw_likely_moves(objects, needs, effort.proposals, rng)
-            moves = np.concatenate([moves, _recalled(problem.hints, goals, unmet)])
-        tried = search(moves, problem.strokes, forecast, problem.cost, effort, rng, deadline)
+            moves = np.concatenate([moves, _recalled(problem.warm_start, goals, unmet)])
+        tried = search(moves, problem.sampler, dynamics, problem.cost, effort, rng, deadline)
         if not depth:
-            hints = _hints(tried, goals)
+            warm_start = _warm_start(tried, goals)
         if len(tried.scores) and (best is None or tried.scores[0] < best.scores[0]):
             best = tried
         if best and (problem.now - best.scores[0] >= ENOUGH_GAIN or time.perf_counter() >= deadline):
             break
-    return Choice(best.pushes[0], best.poses[0], hints) if best else None
+    return Choice(best.pushes[0], best.poses[0], warm_start) if best else None
 
 
-def _hints(tried: Tried, goals: np.ndarray) -> Hints:
+def _warm_start(tried: Tried, goals: np.ndarray) -> WarmStart:
     objects = tried.moves[:, 0, 0].astype(int)
     place = (objects[:, None] == np.arange(len(goals))).cumsum(0)[np.arange(len(objects)), objects]
-    return Hints(goals[objects[place <= HINTS]], tried.moves[place <= HINTS])
+    return WarmStart(goals[objects[place <= WARM_STARTS]], tried.moves[place <= WARM_STARTS])
 
 
-def _recalled(hints: Hints, goals: np.ndarray, unmet: np.ndarray) -> np.ndarray:
-    objects, moves = np.linalg.norm(hints.goals[:, None] - goals, axis=2).argmin(1), hints.moves.copy()
+def _recalled(warm_start: WarmStart, goals: np.ndarray, unmet: np.ndarray) -> np.ndarray:
+    objects, moves = (
+        np.linalg.norm(warm_start.goals[:, None] - goals, axis=2).argmin(1),
+        warm_start.moves.copy(),
+    )
     moves[:, 0, 0] = objects
     return moves[unmet[objects]]

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Workspace
-from slotpush.planner.assignment import Aims
+from slotpush.planner.assignment import Assignment
 
 Cost = Callable[[np.ndarray], np.ndarray]
 
@@ -24,27 +24,27 @@ def total(costs: Sequence[Cost]) -> Cost:
     return lambda poses: sum((cost(poses) for cost in costs), np.zeros(len(poses)))
 
 
-def remaining(aims: Aims, poses: np.ndarray) -> np.ndarray:
+def remaining(assignment: Assignment, poses: np.ndarray) -> np.ndarray:
     """Metres of pushing that each object still needs, (..., K)."""
-    distance, angle = aims.apart(poses)
+    distance, angle = assignment.apart(poses)
     return np.hypot(distance, TURN_LEVER * angle)
 
 
-def distance_to_goal(aims: Aims) -> Cost:
+def distance_to_goal(assignment: Assignment) -> Cost:
     """What remains, and a step at each object's tolerance, which keeps the search off finished objects."""
-    near, aligned = aims.tolerances.T.astype(np.float32)
+    near, aligned = assignment.tolerances.T.astype(np.float32)
 
     def cost(poses: np.ndarray) -> np.ndarray:
-        distance, angle = aims.apart(poses)
+        distance, angle = assignment.apart(poses)
         excess = np.square(distance / near) + np.square(angle / aligned)
         return (np.hypot(distance, TURN_LEVER * angle) + FINISH_BONUS * excess / (excess + 1)).sum(1)
 
     return cost
 
 
-def obstruction(aims: Aims, radii: np.ndarray) -> Cost:
+def obstruction(assignment: Assignment, radii: np.ndarray) -> Cost:
     """How far objects stand in each other's way: on a goal, on the path to one, or too close to push."""
-    goals, bound = as_complex(aims.poses), np.isfinite(aims.tolerances[:, 0])
+    goals, bound = as_complex(assignment.poses), np.isfinite(assignment.tolerances[:, 0])
     room = radii[:, None] + radii + PUSHER_ROOM
     # Goals may ask for less room than that, and the diagonal becomes zero.
     room = np.where(bound, np.minimum(room, np.abs(goals[:, None] - goals) - 0.01), room) * bound[:, None]
@@ -57,12 +57,14 @@ def obstruction(aims: Aims, radii: np.ndarray) -> Cost:
     return cost
 
 
-def near_edge(aims: Aims, radii: np.ndarray, workspace: Workspace) -> Cost:
-    room = np.minimum(radii + EDGE_ROOM, workspace.clearance(aims.poses))
+def near_edge(assignment: Assignment, radii: np.ndarray, workspace: Workspace) -> Cost:
+    room = np.minimum(radii + EDGE_ROOM, workspace.clearance(assignment.poses))
     return lambda poses: EDGE_WEIGHT * np.maximum(room - workspace.clearance(poses), 0).sum(1)
 
 
-def around_regions(aims: Aims, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace) -> Cost:
+def around_regions(
+    assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace
+) -> Cost:
     """The extra length of the shortest way round the keep-out regions, and a push away from their edges."""
     outward = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
@@ -71,11 +73,11 @@ def around_regions(aims: Aims, radii: np.ndarray, regions: Sequence[KeepOut], wo
         return np.linalg.norm(end - start, axis=-1) + barred
 
     routes = []
-    for k in np.flatnonzero(np.isfinite(aims.tolerances[:, 0])):
+    for k in np.flatnonzero(np.isfinite(assignment.tolerances[:, 0])):
         corners = np.vstack([region.corners + outward * (radii[k] + REGION_ROOM) for region in regions])
-        nodes = np.vstack([aims.poses[k, :2], corners[workspace.clearance(corners) > radii[k]]])
+        nodes = np.vstack([assignment.poses[k, :2], corners[workspace.clearance(corners) > radii[k]]])
         routes.append((k, nodes, shortest_path(hops(nodes[:, None], nodes[None], radii[k]), indices=0)))
-    rooms = [np.minimum(radii + REGION_ROOM, region.distance(aims.poses)) for region in regions]
+    rooms = [np.minimum(radii + REGION_ROOM, region.distance(assignment.poses)) for region in regions]
 
     def cost(poses: np.ndarray) -> np.ndarray:
         extra = np.zeros(len(poses))

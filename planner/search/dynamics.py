@@ -11,15 +11,15 @@ from slotpush.planner.perception.scene import Scene
 
 # Poses (C, K, 3), pushes (C, 4), and the object that each is aimed at (C,) -> the poses after the push,
 # and the total error in metres that is expected of them (C,).
-Forecast = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+Dynamics = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 VEER = 0.25  # how far a pushed object may stray sideways, as a share of the stroke
 MOST_NEAR = 4  # the transition itself looks no further
 CALL_COST = 36  # slots that onnxruntime could have run in the time that it takes to start a call
 
 
-def learned_forecast(model: Model, scene: Scene) -> Forecast:
-    def forecast(poses: np.ndarray, pushes: np.ndarray, aimed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def learned_dynamics(model: Model, scene: Scene) -> Dynamics:
+    def dynamics(poses: np.ndarray, pushes: np.ndarray, aimed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places, along = as_complex(poses), as_complex(pushes[:, 2:] - pushes[:, :2])[:, None]
         offsets = places - places[np.arange(len(poses)), aimed, None]
         outside = beside(offsets, along) - scene.radii[aimed, None] - scene.radii - VEER * np.abs(along)
@@ -33,7 +33,7 @@ def learned_forecast(model: Model, scene: Scene) -> Forecast:
             error[rows] = errors.sum(1)
         return after, error
 
-    return forecast
+    return dynamics
 
 
 def _groups(counts: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from slotpush.core.geometry import as_complex
 from slotpush.core.setup import KeepOut, Setup
-from slotpush.planner.assignment import Aims
+from slotpush.planner.assignment import Assignment
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import remaining
 
@@ -20,9 +20,9 @@ FAILED_START = 0.01  # m; no stroke starts this near one that moved nothing
 
 
 @dataclass(frozen=True)
-class Strokes:
+class PushSampler:
     scene: Scene
-    aims: Aims
+    assignment: Assignment
     setup: Setup
     keep_out: Sequence[KeepOut]
     max_length: float
@@ -40,14 +40,14 @@ class Strokes:
 
     def needs(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> the metres of pushing that each object needs, as far as one stroke goes."""
-        return np.minimum(np.maximum(remaining(self.aims, poses), MIN_NEED), self.max_length)
+        return np.minimum(np.maximum(remaining(self.assignment, poses), MIN_NEED), self.max_length)
 
     def propose(self, poses: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Poses (C, K, 3) and moves (C, 4) -> pushes (C, 4) that begin just clear of their object."""
         rows, chosen, moves = np.arange(len(moves)), moves[:, 0].astype(int), moves.astype(np.float32)
         pose, standoff = poses[rows, chosen], self.setup.pusher.radius + self.clearance + 0.0002
         centre = as_complex(pose)
-        heading = np.angle(as_complex(self.aims.poses)[chosen] - centre) + moves[:, 1]
+        heading = np.angle(as_complex(self.assignment.poses)[chosen] - centre) + moves[:, 1]
         points = self._outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
         hand = np.copysign(np.float32(1), moves[:, 2])
         ahead, aside = points.real, points.imag * hand[:, None]
@@ -84,7 +84,7 @@ class Strokes:
         allowed = workspace.clearance(after) >= np.minimum(0.5 * radii, workspace.clearance(before) - 0.001)
         for region in self.keep_out:
             room = np.minimum(
-                radii, np.minimum(region.distance(before), region.distance(self.aims.poses)) - 0.002
+                radii, np.minimum(region.distance(before), region.distance(self.assignment.poses)) - 0.002
             )
             for share in (0.25, 0.5, 0.75, 1.0):
                 allowed &= region.distance(before + share * (after - before)) >= room

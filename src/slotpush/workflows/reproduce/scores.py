@@ -19,7 +19,7 @@ SPREAD = 0.5  # of the likelihood in the equivariance error, in units of one fre
 
 Scores = dict[str, float | None]
 # For each horizon, the predicted and the true state of every episode of a trial.
-Forecast = Callable[[Trial], dict[int, tuple[Tensor, Tensor]]]
+Dynamics = Callable[[Trial], dict[int, tuple[Tensor, Tensor]]]
 
 
 def no_motion(trial: Trial) -> dict[int, tuple[Tensor, Tensor]]:
@@ -34,17 +34,17 @@ def constant(trial: Trial) -> dict[int, tuple[Tensor, Tensor]]:
     return dict.fromkeys(HORIZONS, (state, state))
 
 
-BASELINES: dict[str, Forecast] = {"no-motion": no_motion, "constant": constant}
+BASELINES: dict[str, Dynamics] = {"no-motion": no_motion, "constant": constant}
 
 
-def rank_scenes(forecast: Forecast, benchmark: Benchmark) -> Scores:
+def rank_scenes(dynamics: Dynamics, benchmark: Benchmark) -> Scores:
     """Rank within each scene, then average. Plain keys are for the tested scenes; gaps need unseen ones."""
 
     def mean_over(trials: list[Trial]) -> dict[str, float]:
         scenes = [
             {
                 f"{name}_{k}": value
-                for k, states in forecast(trial).items()
+                for k, states in dynamics(trial).items()
                 for name, value in ranking_scores(*states).items()
             }
             for trial in trials
@@ -62,7 +62,7 @@ def rank_scenes(forecast: Forecast, benchmark: Benchmark) -> Scores:
 
 @torch.no_grad()
 def score_model(model: GridModel, benchmark: Benchmark) -> Scores:
-    def forecast(trial: Trial) -> dict[int, tuple[Tensor, Tensor]]:
+    def dynamics(trial: Trial) -> dict[int, tuple[Tensor, Tensor]]:
         predicted = _rollout(model, trial.start, torch.from_numpy(trial.episodes.actions))
         return {k: (predicted[:, k], _state(model, trial.after[k])) for k in HORIZONS}
 
@@ -71,7 +71,7 @@ def score_model(model: GridModel, benchmark: Benchmark) -> Scores:
     spread = SPREAD * stride.norm(dim=1).median().clamp(min=1e-9)
     beliefs = (_belief(model, moves, spread) for moves in (benchmark.sampled, benchmark.replaced))
     return {
-        **rank_scenes(forecast, benchmark),
+        **rank_scenes(dynamics, benchmark),
         **_move_scores(model, benchmark, stride),
         "binding": _binding_accuracy(model, benchmark) if model.recipe.aligned else None,
         "equivariance_error": equivariance_error(*beliefs),
