@@ -15,9 +15,9 @@ import tyro
 from scipy.optimize import linear_sum_assignment
 from tqdm import tqdm
 
+from slotpush.core.encoding.slot_layout import POSE
 from slotpush.core.formats.dataset import find_shards, open_shard
 from slotpush.core.geometry import pose_errors
-from slotpush.core.slot_layout import POSE
 from slotpush.planner import Planner
 from slotpush.planner.model import Model
 from slotpush.planner.perception.identity import KeyIdentifier

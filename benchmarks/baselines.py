@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.geometry import distance_to_segment, place, rotate, wrap_angle
-from slotpush.core.slot_layout import SIZE
 from slotpush.planner import Planner
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.history import History

@@ -15,8 +15,8 @@ import tyro
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.core.formats.files import read_json, sha256, write_json, written_aside
-from slotpush.core.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.export.graphs import write_graph
 from slotpush.planner.model import SHIPPED_BUNDLE
 from slotpush.workflows.presets import PRESETS

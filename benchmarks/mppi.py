@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from pytorch_mppi import MPPI
 
-from slotpush.core.slot_layout import POSE
+from slotpush.core.encoding.slot_layout import POSE
 from slotpush.planner.search.cem import RISK_WEIGHT
 from slotpush.planner.search.choice import Problem
 from slotpush.planner.search.costs import remaining

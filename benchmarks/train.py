@@ -29,7 +29,7 @@ from slotpush.workflows.presets import PRESETS
 from slotpush.world_model.data.frames import Frames
 from slotpush.world_model.data.slot_batches import CROPS, SlotBatches
 from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
-from slotpush.world_model.encoder import segmenter
+from slotpush.world_model.encoder import flat
 from slotpush.world_model.model import ModelConfig, WorldModel
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.dynamics import DynamicsLosses
@@ -104,7 +104,7 @@ def measure(
     with ExitStack() as stack:
         if tuning is None:
             # The product has no switch for this, as nobody else has a reason to turn bfloat16 off.
-            stack.enter_context(mock.patch.object(segmenter, "has_fast_bf16", lambda _: False))
+            stack.enter_context(mock.patch.object(flat, "has_fast_bf16", lambda _: False))
             torch.backends.cudnn.benchmark = False
         if part == "slots":
             losses = stack.enter_context(closing(SlotLosses(model.slots, batches, tuning or Tuning())))
@@ -147,7 +147,7 @@ def main(
         "torch": torch.__version__,
         "threads": torch.get_num_threads(),
         "preset": preset,
-        "tuning": {**vars(tuned), "bfloat16": segmenter.has_fast_bf16(chosen)},
+        "tuning": {**vars(tuned), "bfloat16": flat.has_fast_bf16(chosen)},
     }
     lines = [", ".join(f"{key}: {value}" for key, value in result.items())]
     with tempfile.TemporaryDirectory() as name:

@@ -9,10 +9,10 @@ import onnxruntime
 from numpy.typing import ArrayLike
 
 from slotpush.core.camera.images import to_square
+from slotpush.core.encoding.slot_layout import POSE, SIZE, SlotLayout
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.files import check_stamp, read_json, sha256
 from slotpush.core.setup import Setup
-from slotpush.core.slot_layout import POSE, SIZE, SlotLayout
 
 SHIPPED_BUNDLE = Path(__file__).with_name("bundle")
 _GRAPHS = ("encoder.onnx", "state.onnx", "transition.onnx")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from slotpush.core.slot_layout import PRESENT, SIZE, SlotLayout
+from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.world_model import push_frame
 from slotpush.world_model.action_attention import KEY_SIZE, ActionAttention
 from slotpush.world_model.encoder.slot_state import appearance_size

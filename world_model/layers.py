@@ -1,5 +1,6 @@
 """The plain networks that the model's parts are built from."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import torch
@@ -20,27 +21,35 @@ def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
 
 
 class UNet(nn.Module):
-    """(B, 3, H, W) -> (B, outputs, H, W). Each further width halves the image, which must divide evenly.
+    """(B, inputs, H, W) -> (B, outputs, H, W). Each further width halves the image, which must divide evenly.
 
     It has no normalisation layers, so a crop, a whole image and any batch give a pixel the same answer.
     """
 
-    def __init__(self, widths: tuple[int, ...], outputs: int) -> None:
+    def __init__(self, widths: tuple[int, ...], outputs: int, inputs: int = 3) -> None:
         super().__init__()
-        self.stem = _conv(3, widths[0])
+        self.stem = _conv(inputs, widths[0])
         self.down = nn.ModuleList(
-            nn.Sequential(_conv(a, b, 2), nn.ReLU(), _conv(b, b), nn.ReLU()) for a, b in pairwise(widths)
+            nn.Sequential(_conv(a, b, 2), nn.ReLU(True), _conv(b, b), nn.ReLU(True)) for a, b in pairwise(widths)
         )
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.merge = nn.ModuleList(_conv(a, a) for a in widths[:-1])
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
-    def forward(self, images: Tensor) -> Tensor:
-        levels = [self.stem(images.contiguous(memory_format=torch.channels_last)).relu()]
-        for down in self.down:
-            levels.append(down(levels[-1]))
-        features = levels.pop()
-        for level in reversed(range(len(levels))):
+    def forward(self, images: Tensor, joined: Mapping[int, Tensor] | None = None) -> Tensor:
+        return self.ascend(self.descend(images, joined))
+
+    def descend(self, images: Tensor, joined: Mapping[int, Tensor] | None = None) -> list[Tensor]:
+        """Each level's features. Those in `joined` are added at their levels."""
+        levels = [self.stem(images.contiguous(memory_format=torch.channels_last)).relu_()]
+        for level, down in enumerate(self.down, 1):
+            features = down(levels[-1])
+            levels.append(features + joined[level] if joined and level in joined else features)
+        return levels
+
+    def ascend(self, levels: list[Tensor]) -> Tensor:
+        features = levels[-1]
+        for level in reversed(range(len(levels) - 1)):
             coarse = F.interpolate(self.narrow[level](features), scale_factor=2.0)
-            features = self.merge[level](levels[level] + coarse).relu()
+            features = self.merge[level](levels[level] + coarse).relu_()
         return self.head(features)

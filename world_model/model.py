@@ -6,10 +6,12 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.errors import SlotpushError
-from slotpush.core.slot_layout import SlotLayout
 from slotpush.world_model.dynamics import DynamicsConfig, PushDynamics
-from slotpush.world_model.encoder.segmenter import TableEncoder
+from slotpush.world_model.encoder.flat import FlatSegmenter
+from slotpush.world_model.encoder.glimpse import GlimpseConfig, GlimpseEncoder
+from slotpush.world_model.encoder.segmenter import Segmenter
 from slotpush.world_model.encoder.slot_state import SlotState, appearance
 from slotpush.world_model.slots import SlotConfig
 from slotpush.world_model.training.checkpoint import load_checkpoint, save_checkpoint
@@ -25,15 +27,20 @@ class ModelConfig:
     layout: SlotLayout = SlotLayout()  # noqa: RUF009
     slots: SlotConfig = SlotConfig()  # noqa: RUF009
     dynamics: DynamicsConfig = DynamicsConfig()  # noqa: RUF009
+    glimpse: GlimpseConfig | None = None  # a model without one is flat: its masks are its footprints
+    backbone: str | None = None  # the name of the pretrained one, whose weights are not ours to keep
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "ModelConfig":
+        glimpse = fields.get("glimpse")
         return cls(
             fields["library_size"],
             fields["span"],
             SlotLayout(**fields["layout"]),
             SlotConfig(**{**fields["slots"], "widths": tuple(fields["slots"]["widths"])}),
             DynamicsConfig(**fields["dynamics"]),
+            glimpse and GlimpseConfig(tuple(glimpse["widths"]), glimpse["descriptor"]),
+            fields.get("backbone"),
         )
 
 
@@ -41,7 +48,12 @@ class WorldModel(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.slots = TableEncoder(config.slots)
+        self.slots: Any
+        if config.glimpse is None:
+            self.slots = FlatSegmenter(config.slots)
+        else:
+            self.slots = Segmenter(config.slots, config.backbone is not None)
+            self.glimpse = GlimpseEncoder(config.glimpse)
         self.state = SlotState(config.layout, config.span)
         self.dynamics = PushDynamics(config.dynamics, config.layout, config.library_size)
 

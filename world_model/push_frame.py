@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from slotpush.core.slot_layout import PRESENT, SIZE, SlotLayout
+from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.world_model.encoder.slot_state import TYPICAL_SIZE
 
 LANES = (0.0, 0.12, -0.12, 0.3, -0.3, 0.55, -0.55, 0.9, -0.9, 1.3, -1.3)  # beside the stroke, in sizes

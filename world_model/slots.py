@@ -36,10 +36,10 @@ def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:
 
 
 class SlotEncoder(nn.Module):
-    def __init__(self, config: SlotConfig, outputs: int = 3) -> None:
+    def __init__(self, config: SlotConfig, outputs: int = 3, inputs: int = 3) -> None:
         super().__init__()
         self.config = config
-        self.backbone = UNet(config.widths, outputs)
+        self.backbone = UNet(config.widths, outputs, inputs)
 
     def fields(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Images (B, 3, H, W) in [0, 1] -> coverage logits (B, H, W) and votes (B, 2, H, W) in pixels."""
@@ -55,7 +55,8 @@ class SlotEncoder(nn.Module):
         """Images (B, 3, H, W) in [0, 1] -> masks (B, K, H, W). An empty slot's mask is all zero."""
         return self._compete(*self.fields(images))
 
-    def _compete(self, logits: Tensor, votes: Tensor) -> Tensor:
+    def _compete(self, logits: Tensor, votes: Tensor, scatter: Tensor | None = None) -> Tensor:
+        """`scatter` is how far off each pixel expects its vote to be."""
         coverage = ((logits.sigmoid() - FAINT) / (1 - 2 * FAINT)).clamp(0, 1)
         centres, alive = self._seeds(coverage, votes)
         weights, ballots = coverage.flatten(1)[:, None], votes.flatten(2)
@@ -93,7 +94,16 @@ class SlotEncoder(nn.Module):
         return self._losses(*self.fields(images), labels)
 
     def _losses(self, logits: Tensor, votes: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        scale = labels.shape[1] // logits.shape[1]
+        coverage, miss, *_ = self._targets(votes, labels)
+        area = coverage.sum().clamp(min=1)
+        return {
+            "coverage": F.binary_cross_entropy_with_logits(logits, coverage, reduction="sum") / area,
+            "votes": 0.25 * (miss * coverage.flatten(1)).sum() / area,
+        }
+
+    def _targets(self, votes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The true coverage (B, H, W); and each pixel's miss, label and object's area, (B, H * W)."""
+        scale = labels.shape[1] // votes.shape[2]
         solid = (labels > 0).float()
         coverage = F.avg_pool2d(solid[:, None], scale)[:, 0]
         places = (pixel_grid(labels.shape[1], labels.shape[2], labels.device) + 0.5) / scale - 0.5
@@ -103,8 +113,4 @@ class SlotEncoder(nn.Module):
         centres = sums[:, :2] / sums[:, 2:].clamp(min=1)
         owner = F.max_pool2d(labels[:, None].float(), scale).flatten(2).long().expand(-1, 2, -1)
         miss = (votes.flatten(2) - centres.gather(2, owner)).square().sum(1).add(0.01).sqrt()
-        area = coverage.sum().clamp(min=1)
-        return {
-            "coverage": F.binary_cross_entropy_with_logits(logits, coverage, reduction="sum") / area,
-            "votes": 0.25 * (miss * coverage.flatten(1)).sum() / area,
-        }
+        return coverage, miss, owner[:, 0], sums[:, 2].gather(1, owner[:, 0]) / scale**2

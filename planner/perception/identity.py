@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from slotpush.core.slot_layout import COLOR, SIZE
+from slotpush.core.encoding.slot_layout import COLOR, SIZE
 from slotpush.planner.model import Model
 from slotpush.planner.perception.alignment import align
 from slotpush.planner.perception.scene import Scene

@@ -10,7 +10,7 @@ from scipy import fft, ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from slotpush.core.slot_layout import COLOR
+from slotpush.core.encoding.slot_layout import COLOR
 from slotpush.planner.model import Model
 from slotpush.planner.perception.scene import Scene
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from slotpush.core.encoding.slot_layout import COLOR
 from slotpush.core.geometry import wrap_angle
-from slotpush.core.slot_layout import COLOR
 from slotpush.planner.assignment import DIFFERENT_ABOVE, misfit
 from slotpush.planner.model import Model
 from slotpush.planner.perception import zoom

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from slotpush.core.slot_layout import COLOR, POSE, SIZE, SlotLayout
+from slotpush.core.encoding.slot_layout import COLOR, POSE, SIZE, SlotLayout
 from slotpush.planner.model import Model
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
 from slotpush.planner.perception.mask_filter import (

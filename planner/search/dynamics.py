@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from slotpush.core.encoding.slot_layout import POSE
 from slotpush.core.geometry import as_complex, beside
-from slotpush.core.slot_layout import POSE
 from slotpush.planner.model import Model
 from slotpush.planner.perception.scene import Scene
 

@@ -5,8 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from slotpush.core.library.entries import (
     FRICTION_LIMITS,
     MASS_LIMITS,
@@ -14,15 +12,12 @@ from slotpush.core.library.entries import (
     Polygon,
     read_entries,
 )
-from slotpush.core.library.surface import look_down
 from slotpush.sim.objects.part import Part
 
 if TYPE_CHECKING:
     from slotpush.core.library.mesh import Solid
 
 BUILTIN = Path(__file__).parents[1] / "library.yaml"
-PICTURE_SIDE = 64  # pixels; more than a camera gives one object
-AMBIENT = 0.6  # the share of the light that a sloping face keeps, as in the top-down view
 
 
 @cache
@@ -52,8 +47,6 @@ def build(entry: Entry) -> tuple[Part, "Solid | None"]:
     color = entry.color or seen.color or entry.spare_color
     if entry.color or not seen.color:
         solid = replace(solid, patches=tuple(patch.painted(color) for patch in solid.patches))
-    view = look_down(solid.patches, seen.outline.min(axis=0), seen.outline.max(axis=0), PICTURE_SIDE)
-    picture = (view.colors * (AMBIENT + (1 - AMBIENT) * view.normals[..., 2:])).round().astype(np.uint8)
     part = Part(
         entry.name,
         seen.outline,
@@ -63,7 +56,7 @@ def build(entry: Entry) -> tuple[Part, "Solid | None"]:
         entry.friction or _from_urdf(entry, "friction", solid.friction, FRICTION_LIMITS) or Part.friction,
         seen.holes,
         (float(solid.centre_of_mass[0]), float(solid.centre_of_mass[1])),
-        None if (picture == color).all() else picture,
+        solid.patches,
     )
     return part, solid
 

@@ -1,4 +1,4 @@
-"""One pushable object: an outline, extruded."""
+"""One pushable object: an outline, extruded, or a solid that stands within that."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from slotpush.core.geometry import rotate
+from slotpush.core.library.surface import Patch
 
 Color = tuple[int, int, int]
 
@@ -30,7 +31,7 @@ class Part:
     friction: float = 0.5
     holes: tuple[np.ndarray, ...] = ()  # rings in the outline's coordinates
     centre_of_mass: tuple[float, float] = (0.0, 0.0)  # from the centroid
-    picture: np.ndarray | None = None  # RGB of the top, over the outline's bounding box; None if plain
+    surface: tuple[Patch, ...] = ()  # a solid's, from the table under the centroid; none for a plain prism
 
     def __post_init__(self) -> None:
         polygon = shapely.orient_polygons(shapely.Polygon(self.outline, self.holes))

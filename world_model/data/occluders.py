@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from slotpush.world_model.encoder.segmenter import FOREIGN
+from slotpush.world_model.encoder.flat import FOREIGN
 
 ARM_SHARE = 0.13
 JUNK_SHARE = 0.015

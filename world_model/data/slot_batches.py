@@ -71,12 +71,12 @@ class SlotBatches(Dataset):
 class Prefetcher:
     """Batches in the order of their steps, from the first that is asked for. `loaders` work ahead."""
 
-    def __init__(self, batches: SlotBatches, loaders: int, pinned: bool) -> None:
+    def __init__(self, batches: Any, loaders: int, pinned: bool) -> None:
         self._batches, self._loaders, self._pinned = batches, loaders, pinned
         self._ahead: Iterator[Any] = iter(())
         self._next = -1
 
-    def get(self, step: int) -> tuple[Tensor, Tensor]:
+    def get(self, step: int) -> tuple[Tensor, ...]:
         if self._loaders and step != self._next:
             self.close()
             loader = DataLoader(
@@ -93,7 +93,7 @@ class Prefetcher:
         batch = next(self._ahead) if self._loaders else self._batches[step]
         if isinstance(batch, SlotpushError):
             raise batch
-        return batch[0], batch[1]
+        return tuple(batch)
 
     def close(self) -> None:
         # Dropping the iterator is not enough while a traceback refers to it.

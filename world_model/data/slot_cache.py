@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import open_shard
-from slotpush.core.slot_layout import SIZE, SlotLayout
 from slotpush.world_model.aligned_loss import lift, match_slots
 from slotpush.world_model.data.frames import Frames, shrink, soft_masks
 from slotpush.world_model.dynamics import NEIGHBOURS, nearest_slots

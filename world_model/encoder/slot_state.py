@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from slotpush.core.slot_layout import COLOR, SIZE, SlotLayout
+from slotpush.core.encoding.slot_layout import COLOR, SIZE, SlotLayout
 
 # Each mask is resampled to a patch about its centroid, in units of its radius of gyration.
 CELLS = 28

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.formats.dataset import NO_ID
 from slotpush.core.schedule import Schedule
-from slotpush.core.slot_layout import SIZE, SlotLayout
 from slotpush.world_model.data.slot_cache import Batch, SlotStream, _transition
 from slotpush.world_model.dynamics import NEIGHBOURS, PushDynamics
 from slotpush.world_model.encoder.slot_state import harmonics, turned

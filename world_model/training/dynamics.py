@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.tensorboard import SummaryWriter
 
+from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.core.formats.dataset import NO_ID
 from slotpush.core.schedule import Schedule
-from slotpush.core.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.world_model.action_attention import motion_cue_loss, over_slots
 from slotpush.world_model.aligned_loss import aligned_loss, lift
 from slotpush.world_model.data.slot_cache import Batch, SlotStream

@@ -13,7 +13,7 @@ from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.augment import LIGHTS, relight
 from slotpush.world_model.data.frames import Frames, shrink, soft_masks
 from slotpush.world_model.data.slot_batches import Prefetcher, SlotBatches
-from slotpush.world_model.encoder.segmenter import FOREIGN, TableEncoder
+from slotpush.world_model.encoder.flat import FOREIGN, FlatSegmenter
 from slotpush.world_model.training.devices import Terms, Tuning, normal_source, upload
 from slotpush.world_model.training.distributed import ALONE, Ranks
 from slotpush.world_model.training.figures import draw_masks
@@ -27,7 +27,7 @@ COLLAPSE_BELOW = 0.2  # the share of objects found
 class SlotLosses:
     """A step's losses. Crops reach the device as bytes, and are shrunk and relit there."""
 
-    def __init__(self, encoder: TableEncoder, batches: SlotBatches, tuning: Tuning) -> None:
+    def __init__(self, encoder: FlatSegmenter, batches: SlotBatches, tuning: Tuning) -> None:
         self._encoder, self._batches, self._device = encoder, batches, next(encoder.parameters()).device
         self._crops = Prefetcher(batches, tuning.loaders, self._device.type == "cuda")
         self._compiled = tuning.compile(self._loss, self._device)
@@ -54,7 +54,7 @@ class SlotLosses:
 
 
 def train_slots(
-    encoder: TableEncoder,
+    encoder: FlatSegmenter,
     frames: Frames,
     schedule: Schedule,
     folder: Path,

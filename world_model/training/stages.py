@@ -1,8 +1,8 @@
 """Data sets -> a trained tabletop model."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,22 @@ import cv2
 import torch
 
 from slotpush import __version__
+from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import find_shards
 from slotpush.core.formats.files import claim_folder, require_claimed, sha256
-from slotpush.core.jobs.parallel import allowed_cpus, check_engine, parallel_map
+from slotpush.core.jobs.parallel import check_engine, parallel_map
 from slotpush.core.schedule import TrainConfig
 from slotpush.core.setup import Workspace
-from slotpush.core.slot_layout import SlotLayout
 from slotpush.world_model.data.frames import Frames
 from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
 from slotpush.world_model.model import MODEL_FILE, ModelConfig, WorldModel
-from slotpush.world_model.training.checkpoint import load_checkpoint
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.distributed import Ranks, joined
 from slotpush.world_model.training.dynamics import train_dynamics
+from slotpush.world_model.training.parts import assemble, at_most_threads, side_by_side
 from slotpush.world_model.training.slots import train_slots
 
-MAX_THREADS = 4  # for each part; these networks are too small to use more
 MAX_CACHE_WORKERS = 16  # every one imports torch, which takes a few hundred MB
 # Of the slot encoder's frames, whatever the sizes of the data sets: a plain table is soon learned.
 LOOK_SHARES = {"plain": 0.25, "oblique": 0.2, "randomized": 0.55}
@@ -76,14 +75,9 @@ def train(
         ranks.each(lambda: require_claimed(out))
         if not ranks.first((out / MODEL_FILE).exists):
             parts = [part for part in ("slots", "dynamics") if getattr(config, part)]
-            # Slots learn from masks and the transition from the masks' slots, so on a CPU the two run side
-            # by side. A GPU is filled by one.
-            cpus = min(workers or allowed_cpus(), allowed_cpus())
-            at_once = min(len(parts), cpus) if chosen.type == "cpu" and ranks.count == 1 else 1
-            jobs = [(run, part, max(1, cpus // at_once // ranks.on_this_machine)) for part in parts]
-            list(parallel_map(_train_part, jobs, at_once, "train", "part"))
+            side_by_side(_train_part, run, parts, workers)
             provenance = {"slotpush": __version__, "torch": torch.__version__, "device": chosen.type}
-            ranks.first(_assemble, model, parts, out, about | {"provenance": provenance | record})
+            ranks.first(assemble, model, parts, out, about | {"provenance": provenance | record})
     return out / MODEL_FILE
 
 
@@ -140,7 +134,7 @@ def _train_part(job: tuple[_Run, str, int]) -> None:
     run, part, cpus = job
     config, ranks, model = run.config, run.ranks, _first_model(run)[0].to(run.device)
     cv2.setNumThreads(1)
-    with _at_most_threads(min(MAX_THREADS, cpus)):
+    with at_most_threads(cpus):
         if part == "slots" and config.slots:
             tuning = Tuning.best(run.device, cpus)
             train_slots(model.slots, run.frames, config.slots, run.out, config.seed, ranks, tuning)
@@ -159,23 +153,5 @@ def _train_part(job: tuple[_Run, str, int]) -> None:
 
 def _cache(job: tuple[Frames, Path, SlotLayout, Path]) -> None:
     cv2.setNumThreads(1)
-    with _at_most_threads(1):  # so that the rounding is the same for any number of workers
+    with at_most_threads(1):  # so that the rounding is the same for any number of workers
         cache_shard(*job)
-
-
-@contextmanager
-def _at_most_threads(count: int) -> Iterator[None]:
-    earlier = torch.get_num_threads()
-    torch.set_num_threads(min(count, earlier))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(earlier)
-
-
-def _assemble(model: WorldModel, parts: Sequence[str], out: Path, about: dict[str, Any]) -> None:
-    for part in parts:
-        tensors, _ = load_checkpoint(out / f"{part}.safetensors")
-        weights = {key.removeprefix("model/"): t for key, t in tensors.items() if key.startswith("model/")}
-        getattr(model, part).load_state_dict(weights)
-    model.save(out / MODEL_FILE, about)

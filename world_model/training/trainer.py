@@ -20,6 +20,7 @@ from slotpush.world_model.training.checkpoint import load_checkpoint, save_check
 from slotpush.world_model.training.devices import Terms
 from slotpush.world_model.training.devices import choose_device as choose_device
 from slotpush.world_model.training.distributed import ALONE, Ranks
+from slotpush.world_model.training.muon import Muon
 
 LOG_EVERY = 25
 POLL_EVERY = 10  # steps between asking the other ranks whether they were told to stop
@@ -53,9 +54,10 @@ class Descent:
         seed: int,
         ranks: Ranks = ALONE,
         fused: bool = True,
+        muon: bool = False,
     ) -> None:
         self.model, self.schedule = model, schedule
-        self.optimiser = torch.optim.AdamW(
+        self.optimiser = Muon(model.parameters(), schedule.weight_decay) if muon else torch.optim.AdamW(
             model.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=fused or None
         )
         objective = _Objective(model, losses, seed)
@@ -111,6 +113,7 @@ def fit(
     seed: int,
     review: Review | None = None,
     ranks: Ranks = ALONE,
+    muon: bool = False,
 ) -> float:
     """Minimise the sum of `losses(step, rng)`. Return the CPU seconds spent, earlier attempts included.
 
@@ -118,7 +121,7 @@ def fit(
     unbroken one. `review` runs before each regular checkpoint, to draw pictures or to stop a failed run.
     Ctrl-C and SIGTERM take effect once the step is saved. Of several `ranks`, the first writes.
     """
-    descent, path = Descent(model, losses, schedule, seed, ranks), folder / f"{name}.safetensors"
+    descent, path = Descent(model, losses, schedule, seed, ranks, muon=muon), folder / f"{name}.safetensors"
     progress = ranks.each(lambda: descent.restore(path) if path.exists() else (0, 0.0))
     require(len(set(progress)) == 1, f"The ranks see different files in {folder}. It must be shared storage.")
     done, seconds = progress[0]

@@ -36,3 +36,14 @@ class TrainConfig:
         require_choice("supervision", self.supervision, SUPERVISIONS)
         require(self.seed >= 0, f"The seed must be zero or more, not {self.seed}.")
         require(self.slots or self.dynamics, "There is nothing to train: both parts have zero steps.")
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """The encoder for solid objects. A part with no schedule keeps the weights that it starts with."""
+
+    slots: Schedule | None
+    glimpse: Schedule | None
+    backbone: bool = False  # add the frozen pretrained backbone
+    shards: int | None = None  # learn from only this many, since the backbone's features take long to work out
+    seed: int = 0

@@ -19,7 +19,7 @@ from slotpush.core.schedule import Schedule, TrainConfig
 from slotpush.core.setup import Workspace
 from slotpush.planner.model import SHIPPED_BUNDLE
 from slotpush.world_model.data.frames import Frames
-from slotpush.world_model.encoder.segmenter import has_fast_bf16
+from slotpush.world_model.encoder.flat import has_fast_bf16
 from slotpush.world_model.model import WorldModel
 from slotpush.world_model.training import slots as train_slots
 from slotpush.world_model.training import trainer

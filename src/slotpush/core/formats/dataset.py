@@ -14,40 +14,40 @@ from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.files import check_stamp, stamp, written_aside
 
 NO_ID = -1  # an `aimed_id` that says nothing; the library's size instead means "not a library object"
-_PER_FRAME = ("image", "truth/mask")  # chunked a frame at a time, so that one can be read alone
+_PER_FRAME = ("image", "truth/mask", "truth/height_map", "truth/footprints")  # a chunk each, to be read alone
 
 
 def shard_path(folder: Path, index: int) -> Path:
     return folder / f"shard-{index:05d}.h5"
 
 
-def write_shard(path: Path, frames: Sequence[Mapping[str, Any]], about: Mapping[str, Any]) -> None:
+def write_shard(path: Path, frames: Sequence[Mapping[str, Any]], about: Mapping[str, Any], kind: str = "dataset") -> None:
     """`about` holds the split, the config, the library and the like; each is stored as JSON."""
     content = io.BytesIO()  # HDF5 does not recover from a write that fails, as on a full disk
     with h5py.File(content, "w") as file:
-        file.attrs.update(stamp("dataset"))
+        file.attrs.update(stamp(kind))
         file.attrs.update({key: v if isinstance(v, str) else json.dumps(v) for key, v in about.items()})
         for key in frames[0]:
             rows = np.stack([frame[key] for frame in frames])
             chunks = (1, *rows.shape[1:]) if key in _PER_FRAME else rows.shape
-            file.create_dataset(
-                key, data=rows, chunks=chunks, compression="gzip", compression_opts=2, track_times=False
-            )
+            # A still's noise does not compress, and unpacking it would hold up training.
+            packing = None if (kind, key) == ("stills", "image") else 2
+            file.create_dataset(key, data=rows, chunks=chunks, compression=packing, track_times=False)
     with written_aside(path) as aside:
         aside.write_bytes(content.getbuffer())
 
 
 @contextmanager
-def open_shard(path: Path) -> Iterator[h5py.File]:
+def open_shard(path: Path, kind: str = "dataset") -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r") as file:
             version = file.attrs.get("version")
             version = int(version) if isinstance(version, np.integer) else version
-            check_stamp({"format": file.attrs.get("format"), "version": version}, "dataset", path)
+            check_stamp({"format": file.attrs.get("format"), "version": version}, kind, path)
             yield file
     except (OSError, KeyError, json.JSONDecodeError) as error:
         raise SlotpushError(
-            f"{path} is damaged, or is not a slotpush dataset ({error}). "
+            f"{path} is damaged, or is not a slotpush {kind} ({error}). "
             "Delete it and run the command that collected it again, which writes only what is missing."
         ) from error
 

@@ -16,6 +16,7 @@ from slotpush.core.errors import SlotpushError, require
 VERSIONS = {
     "run": 1,
     "dataset": 1,
+    "stills": 1,
     "checkpoint": 1,
     "bundle": 1,
     "library": 1,

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import shapely
 
+from slotpush.core.encoding.slot_layout import POSE, SIZE
 from slotpush.core.errors import require
 from slotpush.core.geometry import rotate
-from slotpush.core.slot_layout import POSE, SIZE
 from slotpush.planner.model import Model
 from slotpush.sim.objects.part import Part
 from slotpush.sim.physics import TABLE_COLOR

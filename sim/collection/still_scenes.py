@@ -1,0 +1,83 @@
+"""Scenes for the encoder to learn from. They cover more than any table does, on purpose."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.geometry import place, rotate
+from slotpush.sim.collection.exploration import as_hardware
+from slotpush.sim.objects.part import Part
+from slotpush.sim.objects.prints import any_color
+from slotpush.sim.objects.shapes import generate_bar, generate_part
+from slotpush.sim.objects.solids import generate_solid, oval, rectangle
+from slotpush.sim.rendering.top_down import CAMERA_HEIGHT
+
+SIDE = 320  # pixels
+PITCH = 0.6 / 256
+FRAME_PLANE = 0.027  # m; a frame that comes without its calibration is taken to be rectified to this height
+
+
+def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
+    """`plain` looks straight down from far away. A `calibrated` camera stands below the picture's middle."""
+    pitch = PITCH if rng.random() < 0.7 else PITCH * rng.uniform(0.62, 1)
+    if kind == "plain":
+        return Canvas((SIDE, SIDE), pitch, eye=(0.0, 0.0, CAMERA_HEIGHT))
+    distance = rng.uniform(0.75, 1.4) * pitch / PITCH
+    if kind == "calibrated":
+        tilt, side, plane = rng.triangular(0, 30, 58), rng.triangular(-50, 0, 50), 0.0
+    else:
+        tilt, side, plane = rng.uniform(0, 36), rng.uniform(-180, 180), FRAME_PLANE
+    x, y = rotate(np.array([0, -distance * np.sin(np.radians(tilt))]), np.radians(side)).tolist()
+    return Canvas((SIDE, SIDE), pitch, plane=plane, eye=(x, y, float(distance * np.cos(np.radians(tilt)))))
+
+
+def _block(rng: np.random.Generator, size: float) -> Part:
+    kind = rng.random()
+    part = generate_bar(rng, 1.3 * size) if kind < 0.08 else generate_part(rng, size)
+    if kind > 0.9:
+        return replace(part, outline=rectangle(0.7 * size, 0.7 * size), height=min(0.7 * size, 0.05))
+    if kind > 0.82 and (core := part.polygon.buffer(-max(0.008, 0.2 * size))).area > 5e-5:
+        if core.geom_type == "Polygon":
+            return replace(part, holes=(np.array(core.simplify(0.0005).exterior.coords),))
+    return replace(part, outline=oval(size, size, corners=32)) if 0.77 < kind < 0.82 else part
+
+
+def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Part]:
+    """Blocks of one colour each, or mostly everyday things. `zoom` is below 1 on a smaller table."""
+    count = int(rng.integers(5, 16 if everyday else 18))
+    sizes = (rng.triangular(0.025, 0.09 if everyday else 0.055, 0.2 if everyday else 0.16, count) * zoom).clip(0.022)
+    parts = [generate_solid(rng, s) if everyday and rng.random() < 0.9 else _block(rng, max(s, 0.028)) for s in sizes]
+    if not everyday:
+        parts = as_hardware(parts, rng) if rng.random() < 0.3 else parts
+        if rng.random() < 0.45:
+            colors = [tuple(any_color(rng).astype(int).tolist()), *(part.color for part in parts[:2])]
+            parts = [replace(part, color=colors[rng.integers(3)]) for part in parts]
+    if rng.random() < 0.2:
+        parts[1 : 1 + count // 3] = [parts[0]] * (count // 3)
+    return parts
+
+
+def lay_out(parts: Sequence[Part], half: float, rng: np.random.Generator) -> np.ndarray:
+    """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away."""
+    poses, laid = np.full((len(parts), 3), 9.0), []
+    crowded = rng.uniform(0.05, 0.7)
+    for index, part in enumerate(parts):
+        for _ in range(20):
+            pose = np.array([*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)])
+            if laid and rng.random() < crowded:
+                other, neighbour = laid[rng.integers(len(laid))]
+                square = other[2] + np.pi / 2 * rng.integers(4, size=2) + rng.normal(0, 0.05, 2)
+                pose[2], heading = square if rng.random() < 0.4 else rng.uniform(-np.pi, np.pi, 2)
+                away, gap = rotate(np.array([1.0, 0.0]), heading), rng.choice([0.0005, 0.002, 0.015]) * rng.random()
+                pose[:2] = other[:2] + 0.25 * away
+                for _ in range(6):
+                    pose[:2] -= (shapely.Polygon(place(part.outline, pose)).distance(neighbour) - gap) * away
+            footprint = shapely.Polygon(place(part.outline, pose))
+            if np.abs(pose[:2]).max() < half and not any(footprint.intersects(other) for _, other in laid):
+                poses[index] = pose
+                laid.append((pose, footprint))
+                break
+    return poses

@@ -1,0 +1,59 @@
+"""Real table tops are seldom bare. Nothing here is an object: mats, marks, stains, glare and the table's edge."""
+
+import cv2
+import numpy as np
+
+from slotpush.core.camera.images import Image
+from slotpush.sim.objects.prints import TRAINING_MATERIALS, TRAINING_PHOTOS, any_color, photo_crop, scribble
+from slotpush.sim.rendering.table_tops import clouds, surface
+
+
+def _material(side: int, rng: np.random.Generator) -> Image:
+    texture = surface(rng, ())
+    if rng.random() < 0.15:
+        grain = photo_crop(TRAINING_MATERIALS, texture.shape, rng).astype(np.float32)
+        texture = (texture * (1 + (grain / grain.mean() - 1) * rng.uniform(0.1, 0.6))).clip(0, 255).astype(np.uint8)
+    turn = cv2.getRotationMatrix2D((0, 0), rng.choice([0, 90, rng.uniform(0, 360)]), side / rng.uniform(200, 600))
+    return np.asarray(cv2.warpAffine(texture, turn, (side, side), borderMode=cv2.BORDER_REFLECT), np.uint8)
+
+
+def _rectangle(side: int, centre: np.ndarray, size: np.ndarray, angle: float) -> np.ndarray:
+    """A mask. The centre and the size are shares of the canvas."""
+    corners = cv2.boxPoints(((centre * side).tolist(), (size * side).tolist(), angle))
+    return cv2.fillConvexPoly(np.zeros((side, side), np.uint8), corners.astype(np.int32), (255,))
+
+
+def draw_table(side: int, rng: np.random.Generator) -> Image:
+    """A square picture of an empty table, before any light falls on it."""
+    table = _material(side, rng)
+    if rng.random() < 0.25:  # a mat or a sheet, larger than any object
+        mat = _rectangle(side, rng.uniform(0.3, 0.7, 2), rng.uniform(0.45, 1, 2), rng.normal(0, 8))
+        cv2.copyTo(_material(side, rng), mat, table)
+    if rng.random() < 0.4:
+        marked, dark = table.copy(), rng.uniform(10, 90) * rng.uniform(0.8, 1.3, 3)
+        for _ in range(rng.integers(1, 7)):
+            scribble(marked, dark if rng.random() < 0.75 else any_color(rng), side * rng.uniform(0.02, 0.13), rng)
+        for spot in rng.integers(side, size=(rng.integers(8), 2)).tolist():  # crumbs and screw holes
+            cv2.circle(marked, spot, int(rng.integers(1, 4)), any_color(rng).tolist(), -1, cv2.LINE_AA)
+        # Ink lets the table's grain through, and wears off.
+        ink = (rng.uniform(0.3, 1) + 0.2 * clouds(rng, 90, 90, side)).clip(0, 1)
+        table = np.asarray(cv2.blendLinear(marked, table, ink, 1 - ink), np.uint8)
+    if rng.random() < 0.4:
+        top = _rectangle(side, rng.uniform(0.4, 0.6, 2), rng.uniform(0.65, 1.15, 2), rng.normal(0, 3))
+        room = photo_crop(TRAINING_PHOTOS, (side, side), rng) if rng.random() < 0.4 else _material(side, rng)
+        for _ in range(rng.integers(5)):
+            ends = rng.integers(-side, 2 * side, size=(2, 2)).tolist()
+            cv2.line(room, ends[0], ends[1], any_color(rng).tolist(), int(rng.integers(2, side // 12)))
+        cv2.copyTo(cv2.convertScaleAbs(room, alpha=rng.uniform(0.15, 1)), 255 - top, table)
+    return table
+
+
+def draw_glare(side: int, rng: np.random.Generator) -> np.ndarray:
+    """How much white a glossy table mirrors at each pixel, from 0 to 1: tubes, windows and bulbs."""
+    glare = np.zeros((side, side), np.float32)
+    for _ in range(rng.choice([0, 0, 0, 0, 1, 1, 3])):
+        size = np.array([rng.uniform(0.04, 0.5), rng.uniform(0.01, 0.1)])
+        patch = _rectangle(side, rng.random(2), size, rng.choice([0, 90, rng.uniform(0, 180)]))
+        width = int(side * np.exp(rng.uniform(np.log(0.008), np.log(0.15)))) + 1
+        glare += cv2.blur(cv2.blur(patch, (width, width)), (width, width)) * np.float32(rng.uniform(0.15, 1) / 255)
+    return glare.clip(0, 1)

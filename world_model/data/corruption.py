@@ -1,0 +1,88 @@
+"""A still's truth, made as imperfect as what the encoder will be given: depth images and rough masks."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from slotpush.core.formats.stills import HEIGHT_UNIT, JUNK, Still
+
+DEPTH_SHARE = 0.3  # of calibrated stills
+_BLOCK = np.ones((3, 3), np.uint8)
+
+
+def mirrored(still: Still) -> Still:
+    """Left for right, which keeps a camera that stands below the picture there."""
+    eye = still.canvas.eye and (-still.canvas.eye[0], *still.canvas.eye[1:])
+    image, labels, height_map = (cv2.flip(m, 1) for m in (still.image, still.labels, still.height_map))
+    footprints = still.footprints * np.float32([-1, 1])
+    return Still(image, replace(still.canvas, eye=eye), labels, height_map, footprints, still.heights)
+
+
+def _noise(cells: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    return cv2.resize(rng.standard_normal((cells, cells), np.float32), shape[1::-1])
+
+
+def noisy_height_map(still: Still, rng: np.random.Generator) -> np.ndarray | None:
+    """Ripples, a slight warp, and no reading along steps or in some patches. Most stills get none."""
+    if still.canvas.eye is None or rng.random() > DEPTH_SHARE:
+        return None
+    shape, heights = still.height_map.shape, still.height_map * np.float32(HEIGHT_UNIT)
+    heights = np.roll(heights, rng.normal(0, 0.4, 2).round().astype(int), (0, 1))
+    steps = cv2.morphologyEx(heights, cv2.MORPH_GRADIENT, _BLOCK) > rng.uniform(0.01, 0.06)
+    heights += _noise(rng.integers(30, 120), shape, rng) * np.float32(rng.uniform(0.0003, 0.004))
+    heights += _noise(3, shape, rng) * np.float32(rng.uniform(0, 0.003))
+    heights[steps | (_noise(rng.integers(10, 60), shape, rng) > rng.uniform(1, 5))] = np.nan
+    return heights
+
+
+def _halved(mask: np.ndarray) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8) * np.uint8(255), None, fx=0.5, fy=0.5) / np.float32(255)
+
+
+def _side(mask: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """This share of the mask, on one side of a random line."""
+    rows, columns = mask.nonzero()
+    kept = (np.stack([rows, columns], 1) @ rng.normal(size=2)).argsort()[: int(share * len(rows)) + 1]
+    part = np.zeros_like(mask)
+    part[rows[kept], columns[kept]] = mask[rows[kept], columns[kept]]
+    return part
+
+
+def _roughened(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    soft = cv2.GaussianBlur(mask, (0, 0), rng.uniform(0.3, 1.2))
+    wobble = _noise(40, mask.shape, rng) * np.float32(rng.uniform(0, 1.2)) + np.float32(rng.normal(0, 0.25))
+    rough = ((soft + wobble * soft * (1 - soft) - 0.5) * np.float32(rng.uniform(1.1, 2)) + 0.5).clip(0, 1)
+    return rough if rough.max() > 0.3 else mask
+
+
+def noisy_mask(still: Still, label: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """An object's mask and that of all others, perhaps cut in two, or run into a neighbour or a shadow."""
+    own, everything, chance = _halved(still.labels == label), _halved(still.labels > 0), rng.random()
+    if chance < 0.14:
+        part = _side(own, rng.uniform(0.35, 0.95), rng)
+        everything, own = everything - (own - part) * (rng.random() < 0.5), part
+    elif chance < 0.34:
+        near = still.labels[::2, ::2][cv2.dilate(own, _BLOCK) > 0]
+        if len(near := near[(near != label) & (near > 0) & (near < JUNK)]):
+            neighbour = _halved(still.labels == rng.choice(near))
+            share = min(rng.uniform(0.1, 1.6), 0.85 * own.sum() / neighbour.sum())
+            own = own + _side(neighbour, share, rng)
+    elif chance < 0.42:
+        own = np.maximum(own, np.roll(own, rng.integers(-4, 5, 2), (0, 1)) * (1 - everything))
+    rough = _roughened(own, rng)
+    return rough, cv2.blur((everything - np.maximum(own, rough)).clip(0), (2, 2) if rng.random() < 0.3 else (1, 1))
+
+
+def false_mask(still: Still, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A patch that stands out but is no object, such as a mark, a shadow or a gripper; and the objects' mask."""
+    small, objects = cv2.resize(still.image, None, fx=0.5, fy=0.5), _halved((still.labels > 0) & (still.labels < JUNK))
+    contrast = cv2.absdiff(small, cv2.blur(small, (21, 21))).sum(2) * (cv2.dilate(objects, _BLOCK) == 0)
+    spots = rng.integers(contrast.shape, size=(rng.choice([30, 400]), 2))
+    row, column = spots[contrast[tuple(spots.T)].argmax()].tolist()
+    radii = rng.integers(3, 13, 2).tolist()
+    patch = cv2.ellipse(np.zeros_like(objects), (column, row), radii, rng.uniform(0, 180), 0, 360, (1,), -1)
+    unlike = cv2.absdiff(small, np.tile(small[row, column], (*small.shape[:2], 1))).sum(2)
+    own = patch * (unlike < 0.6 * contrast[row, column] + 10) * (1 - objects)
+    own[row, column] = 1
+    return _roughened(own, rng), objects

@@ -1,0 +1,32 @@
+"""The frozen backbone's features of each still. Worked out once, they make the segmenter cheap to train."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from safetensors.numpy import save
+
+from slotpush.core.encoding.backbone import fetch_backbone
+from slotpush.core.formats.dataset import open_shard
+from slotpush.core.formats.files import sha256, written_aside
+from slotpush.core.jobs.parallel import parallel_map
+
+
+def cache_features(shards: Sequence[Path], folder: Path, workers: int | None) -> tuple[Path, ...]:
+    """A file for each shard. Only those that `folder` lacks are made."""
+    paths = tuple(folder / f"features-{sha256(shard)[:20]}.safetensors" for shard in shards)
+    jobs = [(fetch_backbone(), *pair) for pair in zip(shards, paths, strict=True) if not pair[1].exists()]
+    list(parallel_map(_cache_shard, jobs, workers, "features", "shard"))
+    return paths
+
+
+def _cache_shard(job: tuple[Path, Path, Path]) -> None:
+    graph, shard, path = job
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
+    with open_shard(shard, "stills") as file:
+        features = [session.run(None, {"image": image[None]})[0].astype(np.float16) for image in file["image"]]
+    with written_aside(path) as aside:
+        aside.write_bytes(save({"features": np.concatenate(features)}))

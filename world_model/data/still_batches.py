@@ -1,0 +1,141 @@
+"""The host's half of the encoder's steps: read stills, and cut crops and glimpses from them."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+import torch
+from safetensors import safe_open
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from slotpush.core.encoding import backbone
+from slotpush.core.encoding.inputs import GLIMPSE, HEIGHT_SCALE, View, Window
+from slotpush.core.errors import SlotpushError
+from slotpush.core.formats.dataset import open_shard
+from slotpush.core.formats.stills import HAND, Still, StillShard
+from slotpush.core.schedule import Schedule
+from slotpush.world_model.data.corruption import false_mask, mirrored, noisy_height_map, noisy_mask
+from slotpush.world_model.training.distributed import ALONE, Ranks
+
+CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle only in a whole one
+PER_SCENE = 4  # objects glimpsed, each in both stills
+FALSE_SHARE = 0.1
+LEAST_SHOWN = 30  # pixels
+OPEN_SHARDS = 400  # in each process; well under the usual limit on open files
+
+
+@lru_cache(maxsize=OPEN_SHARDS)
+def _opened(path: Path) -> StillShard:
+    with open_shard(path, "stills"):  # which names a damaged one
+        return StillShard(h5py.File(path, "r", rdcc_nbytes=0))
+
+
+@dataclass(frozen=True)
+class _Batches(Dataset):
+    """Step -> this rank's tensors. Each row has a random stream of its own, so any process can make it."""
+
+    shards: tuple[Path, ...]
+    schedule: Schedule
+    seed: int
+    ranks: Ranks = ALONE
+
+    def __getitem__(self, step: int) -> tuple[Tensor, ...] | SlotpushError:
+        samples = []
+        try:
+            for row in self.ranks.share(max(self._draws(step), self.ranks.count)):
+                samples += self._samples(step, np.random.default_rng([self.seed, step, row]))
+        except SlotpushError as error:
+            return error  # if it were raised, a DataLoader would paste a traceback into its message
+        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
+
+    def _draws(self, step: int) -> int:
+        raise NotImplementedError
+
+    def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class CropBatches(_Batches):
+    """Images, geometry, labels, each label's height, and the backbone's features if there are `caches`."""
+
+    caches: tuple[Path, ...] = ()  # one for each shard
+
+    def _draws(self, step: int) -> int:
+        return round(self.schedule.batch_size * (CROPS[0] / CROPS[step % len(CROPS)]) ** 2)
+
+    def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
+        shard, side = rng.integers(len(self.shards)), CROPS[step % len(CROPS)]
+        stills = _opened(self.shards[shard])
+        still = stills[row := int(rng.integers(len(stills)))]
+        if not self.caches:  # the cached features are of the still as it is
+            still = mirrored(still) if rng.random() < 0.5 else still
+            if rng.random() < 0.4 and not (still.labels == HAND).any():
+                still = replace(still, image=still.image[..., rng.permutation(3)])
+        geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
+        corner = rng.integers((len(still.image) - side) // backbone.STRIDE + 1, size=2) * backbone.STRIDE
+
+        def part(shrunk: int) -> tuple[slice, ...]:
+            return tuple(slice(int(start) // shrunk, (int(start) + side) // shrunk) for start in corner)
+
+        heights = np.zeros(256, np.float32)
+        heights[1 : len(still.heights) + 1] = still.heights / (2 * HEIGHT_SCALE * still.canvas.pitch)
+        sample = [still.image[part(1)], geometry[(..., *part(2))], still.labels[part(1)], heights]
+        if self.caches:
+            with safe_open(self.caches[shard], "np") as cache:
+                sample.append(cache.get_slice("features")[row][(..., *part(backbone.STRIDE))])
+        return [tuple(sample)]
+
+
+class GlimpseBatches(_Batches):
+    """Glimpses, their footprints, and the rest of the truth. Rows 2i and 2i + 1 show one object."""
+
+    def _draws(self, step: int) -> int:
+        return self.schedule.batch_size // (2 * PER_SCENE)
+
+    def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
+        shown = np.zeros(0)
+        while not len(shown):
+            shard = _opened(self.shards[rng.integers(len(self.shards))])
+            first = 2 * int(rng.integers(len(shard) // 2))
+            stills = [shard[first], shard[first + 1]]
+            areas = [4 * np.bincount(still.labels[::2, ::2].ravel(), minlength=256) for still in stills]
+            shown = np.flatnonzero(np.minimum(*areas)[1 : len(stills[0].heights) + 1] >= LEAST_SHOWN)
+        colors = rng.permutation(3) if rng.random() < 0.6 else np.arange(3)
+        chosen, samples = np.resize(rng.permutation(shown), PER_SCENE), []
+        for still in stills:
+            still = mirrored(still) if rng.random() < 0.5 else still
+            view = View(np.take(still.image, colors, 2), still.canvas, noisy_height_map(still, rng))
+            samples.append([_glimpse(still, view, index, rng) for index in chosen])
+        return [sample for pair in zip(*samples, strict=True) for sample in pair]
+
+
+def _glimpse(still: Still, view: View, index: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Half have the rough window that a mask gives, and half the better one that a first glimpse does."""
+    real, height, footprint = rng.random() > FALSE_SHARE, float(still.heights[index]), still.footprints[index]
+    own, others = noisy_mask(still, index + 1, rng) if real else false_mask(still, rng)
+    if not real or rng.random() < 0.45:
+        guess = height * np.exp(rng.normal(0, 0.28)) + rng.normal(0, 0.004)
+        window = Window.guessed(own, guess, view.canvas.scaled(0.5))
+    else:
+        window = Window.around(footprint, height + rng.normal(0, 0.002 + 0.07 * height), view.canvas)
+        x, y, zoom = rng.normal(0, (0.06 * window.half, 0.06 * window.half, 0.07))
+        window = replace(window, x=window.x + x, y=window.y + y, half=window.half * np.exp(zoom))
+    if view.canvas.eye is None:
+        window = replace(window, turn=np.pi / 2 * rng.integers(4))
+    corners = np.round(16 * window.canvas.scaled(4).to_pixels(footprint)).astype(np.int32)
+    fine = cv2.fillPoly(np.zeros((4 * GLIMPSE,) * 2, np.uint8), [corners], (255,), shift=4)
+    target = cv2.resize(fine, (GLIMPSE, GLIMPSE), interpolation=cv2.INTER_AREA) / np.float32(255)
+    # A height can be read only from parallax or from depth.
+    legible = 1.0 if view.canvas.eye is not None else 0.15
+    truth = (height - window.height) / window.half, real * legible, real, _is_round(footprint)
+    return window.glimpse(view, own, others), target, np.array(truth, np.float32)
+
+
+def _is_round(footprint: np.ndarray) -> bool:
+    hull = cv2.convexHull(footprint * 1000)
+    return cv2.contourArea(hull) > 0.955 * np.pi * cv2.minEnclosingCircle(hull)[1] ** 2
