@@ -1,20 +1,23 @@
 """The check that onnxruntime computes what torch does, on other sizes than the graphs were traced with."""
 
+from dataclasses import astuple
 from pathlib import Path
 
 import cv2
 import numpy as np
 import onnxruntime
-import torch
 from torch import nn
 
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.encoding.backbone import FEATURES, STRIDE
+from slotpush.core.encoding.inputs import View, Window
 from slotpush.core.errors import require
-from slotpush.export.graphs import EncoderGraph, StateGraph
+from slotpush.core.geometry import distance_to_segment
+from slotpush.export.graphs import EncoderGraph, GlimpseGraph, SegmenterGraph, StateGraph, in_torch
 from slotpush.world_model.model import WorldModel
 
 TOLERANCE = 2e-4  # relative to a value, or absolute below 1; for lengths that is 0.2 mm
 LOOSE_TOLERANCE = 0.02  # for masks and logits, which magnify rounding
-OUTLINE_TOLERANCE = 0.01  # m; rounding may choose neighbouring points of the same edge
 
 
 def probe_images(count: int, side: int, rng: np.random.Generator) -> np.ndarray:
@@ -32,23 +35,20 @@ def probe_images(count: int, side: int, rng: np.random.Generator) -> np.ndarray:
 def check_agreement(model: WorldModel, folder: Path) -> float:
     """The largest disagreement. One over the tolerance raises."""
     rng, worst, layout = np.random.default_rng(0), 0.0, model.config.layout
-    for count, side in ((1, 256), (3, 200)):
-        images = probe_images(count, side, rng)
-        ours, theirs = _both(EncoderGraph(model), folder / "encoder.onnx", images)
-        a, b = (layout.outlines(outputs[0]) for outputs in (ours, theirs))
-        astray = np.linalg.norm(a[:, :, :, None] - b[:, :, None], axis=4).min(3).max()
-        require(
-            astray <= OUTLINE_TOLERANCE,
-            f"Export failed: onnxruntime's outlines lie {astray:.3f} m from torch's.",
-        )
-        slots, head = ours[0], np.s_[..., : layout.outline.start]
-        loose = max(map(_gap, ours[1:], theirs[1:]))
+    for count, side in ((1, 256), (3, 192)):
+        encode = _flat_slots if model.config.glimpse is None else _solid_slots
+        slots, theirs, loose = encode(model, folder, probe_images(count, side, rng))
         require(
             loose <= LOOSE_TOLERANCE,
             f"Export failed: onnxruntime's masks or logits and torch's disagree by {loose:.2g}.",
         )
-        _, again = _both(StateGraph(model), folder / "state.onnx", images, ours[2])
-        worst = max(worst, _gap(slots[head], theirs[0][head]), _gap(slots[head], again[0][head]))
+        head = np.s_[..., : layout.outline.start]
+        for others in theirs:
+            worst = max(
+                worst,
+                _gap(slots[head], others[head]),
+                _astray(layout.outlines(slots), layout.outlines(others)),
+            )
         for kept in (1, slots.shape[1]):
             batch = slots[:, :kept].repeat(7, axis=0)
             starts = batch[:, 0, :2] + rng.normal((-0.06, 0), 0.01, (len(batch), 2))
@@ -66,6 +66,49 @@ def check_agreement(model: WorldModel, folder: Path) -> float:
     return worst
 
 
+def _flat_slots(
+    model: WorldModel, folder: Path, images: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray], float]:
+    """torch's slots, onnxruntime's from each graph that gives them, and the largest gap in any other output."""
+    ours, theirs = _both(EncoderGraph(model), folder / "encoder.onnx", images)
+    _, again = _both(StateGraph(model), folder / "state.onnx", images, ours[2])
+    return ours[0], [theirs[0], again[0]], max(map(_gap, ours[1:], theirs[1:]))
+
+
+def _solid_slots(
+    model: WorldModel, folder: Path, images: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray], float]:
+    count, side = images.shape[:2]
+    views = [View(image, Canvas((side, side), 0.6 / side, eye=(0.1, -0.4, 0.9))) for image in images]
+    given = [images[:, ::2, ::2].copy(), np.stack([view.geometry() for view in views])]
+    if model.config.backbone:
+        given.append(
+            np.random.default_rng(0).standard_normal(
+                (count, FEATURES, side // STRIDE, side // STRIDE), np.float32
+            )
+        )
+    loose = max(map(_gap, *_both(SegmenterGraph(model), folder / "encoder.onnx", *given)))
+    view, solid = views[-1], (images[-1, ::2, ::2, 0] < 200).astype(np.float32)
+    windows = [Window(-0.18, y, 0.3, 0.05, 0.01) for y in (0.06, -0.06)[:count]]
+    glimpses = np.stack([window.glimpse(view, solid, 0 * solid) for window in windows])
+    glimpses = np.stack([glimpses, glimpses[..., ::-1]][:count], 1)
+    ours, theirs = _both(
+        GlimpseGraph(model),
+        folder / "glimpse.onnx",
+        glimpses,
+        np.array(list(map(astuple, windows)), np.float32),
+    )
+    return ours[0][None], [theirs[0][None]], max(loose, *map(_gap, ours[1:], theirs[1:]))
+
+
+def _astray(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """Between two sets of outlines. Rounding may choose other points of the same edge, so this is across it."""
+    nearest = np.linalg.norm(ours[..., None, :] - theirs[..., None, :, :], axis=-1).argsort(-1)[..., :4]
+    near = np.take_along_axis(theirs[..., None, :, :], nearest[..., None], -2)
+    gaps = distance_to_segment(ours[..., None, :], near[..., :1, :], near[..., 1:, :]).min(-1)
+    return float(np.nan_to_num(np.quantile(gaps, 0.9, axis=-1), nan=np.inf).max())
+
+
 def _both(module: nn.Module, path: Path, *inputs: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -73,8 +116,7 @@ def _both(module: nn.Module, path: Path, *inputs: np.ndarray) -> tuple[list[np.n
     theirs = session.run(
         None, {spec.name: value for spec, value in zip(session.get_inputs(), inputs, strict=True)}
     )
-    with torch.no_grad():
-        ours = [tensor.numpy() for tensor in module(*map(torch.from_numpy, inputs))]
+    ours = in_torch(module)(*inputs)
     require(
         [a.shape for a in ours] == [b.shape for b in theirs],
         f"Export failed: {path.name} gives other shapes than torch.",

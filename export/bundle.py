@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from slotpush.core.errors import require
-from slotpush.core.formats.files import read_json, sha256, write_json, written_aside
+from slotpush.core.formats.bundle import read_manifest
+from slotpush.core.formats.files import sha256, write_json, written_aside
 from slotpush.export.agreement import check_agreement
-from slotpush.export.graphs import EncoderGraph, StateGraph, write_graph
+from slotpush.export.graphs import graph_modules, write_graph
 from slotpush.export.manifest import describe
-from slotpush.world_model.model import MODEL_FILE, RESOLUTION, WorldModel
+from slotpush.world_model.model import MODEL_FILE, WorldModel
 
 
 def export(checkpoint: Path, out: Path) -> dict[str, Any]:
@@ -24,18 +23,12 @@ def export(checkpoint: Path, out: Path) -> dict[str, Any]:
             f"{out} already holds something other than this model's bundle. "
             "Nothing was changed. Choose another --out.",
         )
-        return read_json(out / "manifest.json")
-    manifest, layout = describe(model, about), model.config.layout
-    encoder, transition = EncoderGraph(model), model.dynamics
+        return read_manifest(out)
+    manifest = describe(model, about)
     with written_aside(out) as folder:
         folder.mkdir()
-        # Tracing takes a size of 0 or 1, or two equal sizes, to be fixed.
-        images = torch.zeros(2, 160, 176, 3, dtype=torch.uint8)
-        write_graph(encoder, (images,), manifest["graphs"]["encoder"], folder / "encoder.onnx")
-        masks = torch.zeros(2, 7, RESOLUTION, RESOLUTION)
-        write_graph(StateGraph(model), (images, masks), manifest["graphs"]["state"], folder / "state.onnx")
-        example = torch.zeros(2, 7, layout.size), torch.zeros(2, 4), torch.zeros(2)
-        write_graph(transition, example, manifest["graphs"]["transition"], folder / "transition.onnx")
+        for name, module in graph_modules(model).items():
+            write_graph(module, manifest["graphs"][name], folder / f"{name}.onnx")
         manifest["agreement_with_torch"] = check_agreement(model, folder)
         (folder / MODEL_FILE).write_bytes(weights.read_bytes())
         manifest["sha256"] = {path.name: sha256(path) for path in sorted(folder.iterdir())}

@@ -2,19 +2,25 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from slotpush.world_model.encoder.readout import Readout, pooled
 from slotpush.world_model.model import RESOLUTION, WorldModel
+from slotpush.world_model.slots import VOTE_SCALE
 
 # The newest that onnxruntime 1.17 loads.
 OPSET = 18
 IR_VERSION = 8
+# Tracing takes a size of 0 or 1, or two equal sizes, to be fixed.
+_TRACED = {"batch": 2, "slots": 7, "views": 2, "height": 160, "width": 176, "rows": 20, "columns": 22}
 
 
 def _area_resampler(source: int, device: torch.device) -> Tensor:
@@ -35,6 +41,8 @@ def _shrunk(image: Tensor) -> Tensor:
 
 
 class EncoderGraph(nn.Module):
+    """A flat model's."""
+
     def __init__(self, model: WorldModel) -> None:
         super().__init__()
         self.model = model
@@ -54,7 +62,7 @@ class EncoderGraph(nn.Module):
 
 
 class StateGraph(nn.Module):
-    """The encoder's last step alone, for masks that the planner has regrouped."""
+    """The encoder's last step alone, for masks that the planner has cleaned or regrouped."""
 
     def __init__(self, model: WorldModel) -> None:
         super().__init__()
@@ -64,9 +72,61 @@ class StateGraph(nn.Module):
         return self.model.describe(masks, _shrunk(image))
 
 
-def write_graph(module: nn.Module, example: tuple[Tensor, ...], entry: dict[str, Any], path: Path) -> None:
+class SegmenterGraph(nn.Module):
+    def __init__(self, model: WorldModel) -> None:
+        super().__init__()
+        self.segmenter = model.slots
+
+    def forward(self, image: Tensor, geometry: Tensor, features: Tensor | None = None) -> tuple[Tensor]:
+        maps = self.segmenter.maps(image.permute(0, 3, 1, 2).float() / 255, geometry, features)
+        return (torch.cat([maps[:, :1], VOTE_SCALE * maps[:, 1:3], maps[:, 3:]], 1),)
+
+
+class GlimpseGraph(nn.Module):
+    def __init__(self, model: WorldModel) -> None:
+        super().__init__()
+        self.model, self.readout = model, Readout(model.config.layout)
+
+    def forward(self, glimpses: Tensor, windows: Tensor) -> tuple[Tensor, ...]:
+        read = pooled(self.model.glimpse(glimpses.flatten(0, 1)), glimpses.shape[1])
+        slots, *others = self.readout(read, glimpses[:, 0], windows)
+        return slots, *others, self.model.identify(slots), read.real.sigmoid(), read.descriptors
+
+
+def graph_modules(model: WorldModel) -> dict[str, nn.Module]:
+    if model.config.glimpse is None:
+        return {"encoder": EncoderGraph(model), "state": StateGraph(model), "transition": model.dynamics}
+    return {"encoder": SegmenterGraph(model), "glimpse": GlimpseGraph(model), "transition": model.dynamics}
+
+
+def in_torch(module: nn.Module) -> Callable[..., list[np.ndarray]]:
+    """A graph that has not been exported, to be called as one that has."""
+
+    @torch.no_grad()
+    def run(*inputs: np.ndarray) -> list[np.ndarray]:
+        return [tensor.numpy() for tensor in module(*map(torch.tensor, inputs))]
+
+    return run
+
+
+def _halve(graph: onnx.GraphProto) -> None:
+    """Store in 16 bits the weights that lose nothing by it. onnxruntime widens them again as it loads."""
+    for weights in graph.initializer:
+        values = onnx.numpy_helper.to_array(weights)
+        if values.dtype == np.float32 and values.size > 1000 and (values.astype(np.float16) == values).all():
+            name = weights.name
+            weights.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            graph.node.insert(
+                0, onnx.helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT)
+            )
+
+
+def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
     """`entry` is the graph's part of the manifest. An axis whose size is a name there is dynamic."""
     inputs, outputs = entry["inputs"], entry["outputs"]
+    example = tuple(
+        torch.zeros([_TRACED.get(n, n) for n in t["shape"]], dtype=getattr(torch, t["dtype"])) for t in inputs
+    )
     dynamic = tuple(
         {i: torch.export.Dim.DYNAMIC for i, n in enumerate(t["shape"]) if isinstance(n, str)} for t in inputs
     )
@@ -92,6 +152,7 @@ def write_graph(module: nn.Module, example: tuple[Tensor, ...], entry: dict[str,
     for item in items:
         del item.metadata_props[:]
     del graph.value_info[:]
+    _halve(graph)
     for value, tensor in zip((*graph.input, *graph.output), (*inputs, *outputs), strict=True):
         for dimension, size in zip(value.type.tensor_type.shape.dim, tensor["shape"], strict=True):
             if isinstance(size, str):

@@ -7,9 +7,14 @@ import numpy as np
 import torch
 from matplotlib.path import Path as Polygon
 
+from slotpush.core.encoding import backbone
+from slotpush.core.encoding.inputs import GEOMETRY, GLIMPSE, GLIMPSE_CHANNELS, HEIGHT_SCALE, PITCHES, STRIDE
 from slotpush.core.formats.files import stamp
 from slotpush.world_model.data.frames import soft_masks
-from slotpush.world_model.model import RESOLUTION, WorldModel
+from slotpush.world_model.encoder.readout import PATTERN_ORDERS, PATTERN_RINGS
+from slotpush.world_model.model import RESOLUTION, ModelConfig, WorldModel
+
+Entry = dict[str, Any]
 
 
 def _tensor(
@@ -25,11 +30,8 @@ def _tensor(
     }
 
 
-def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
-    config = model.config
-    slots = _tensor(
-        "slots", ["batch", "slots", config.layout.size], "batch slot field", "mixed", "See slot.fields."
-    )
+def _flat_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[Entry, Entry]:
+    """Its graphs, and what its image shows."""
     image = _tensor(
         "image",
         ["batch", "height", "width", 3],
@@ -37,13 +39,6 @@ def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
         "0 to 255",
         "A top-down view of any size, of the square that `image.span` gives.",
         "uint8",
-    )
-    identity = _tensor(
-        "identity",
-        ["batch", "slots", config.library_size],
-        "batch slot library_id",
-        "logit",
-        "Identity keys. With a 0 appended, a softmax over ids names a slot, and one over slots binds an id.",
     )
     masks = _tensor(
         "masks",
@@ -53,25 +48,143 @@ def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
         "How much of each pixel a slot covers.",
     )
     return {
+        "encoder": {
+            "file": "encoder.onnx",
+            "inputs": [image],
+            "outputs": [
+                slots,
+                identity,
+                masks,
+                _tensor(
+                    "foreign",
+                    ["batch", RESOLUTION, RESOLUTION],
+                    "batch row column",
+                    "probability",
+                    "That a pixel shows neither table nor object: an arm, a hand, or another scene.",
+                ),
+            ],
+        },
+        "state": {"file": "state.onnx", "inputs": [image, masks], "outputs": [slots, identity]},
+    }, {
+        "span": config.span,
+        "unit": "m",
+        "pixel_to_metre": {
+            "meaning": "(x, y) = matrix * (u, v, 1), "
+            "with u = (column + 0.5) / width and v = (row + 0.5) / height.",
+            "matrix": [[config.span, 0, -config.span / 2], [0, -config.span, config.span / 2]],
+        },
+    }
+
+
+def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[Entry, Entry]:
+    assert config.glimpse is not None
+    given = [
+        _tensor(
+            "image",
+            ["batch", "height", "width", 3],
+            "batch row column rgb",
+            "0 to 255",
+            f"The canvas, halved. Its sides are multiples of {STRIDE}.",
+            "uint8",
+        ),
+        _tensor(
+            "geometry",
+            ["batch", GEOMETRY, "height", "width"],
+            "batch channel row column",
+            "mixed",
+            f"The lean, rightward and upward; 1 if that is known; the height map, in {HEIGHT_SCALE} pixels; 1 where that is known.",
+        ),
+    ]
+    if config.backbone:
+        given.append(
+            _tensor(
+                "features",
+                ["batch", backbone.FEATURES, "rows", "columns"],
+                "batch channel row column",
+                "1",
+                "What backbone.onnx makes of the whole canvas.",
+            )
+        )
+    maps = _tensor(
+        "maps",
+        ["batch", 7, "height", "width"],
+        "batch channel row column",
+        "mixed",
+        f"The logit of an object; its vote for the centre, in pixels right and down; the logits of neither table nor object, and of no robot either; the object's height, in {HEIGHT_SCALE} pixels; the log of the vote's expected miss.",
+    )
+    glimpses = _tensor(
+        "glimpses",
+        ["slots", "views", GLIMPSE_CHANNELS, GLIMPSE, GLIMPSE],
+        "slot view channel row column",
+        "mixed",
+        "One view of each window, or two of which the second is mirrored. docs/formats.md gives the channels.",
+    )
+    windows = _tensor(
+        "windows", ["slots", 5], "slot x_y_turn_half_height", "m, m, rad, m, m", "Where each glimpse was cut."
+    )
+    read = [
+        slots | {"shape": slots["shape"][1:], "axes": slots["axes"][1:]},
+        _tensor(
+            "shapes",
+            ["slots", GLIMPSE, GLIMPSE],
+            "slot row column",
+            "0 to 1",
+            "The footprint's shape, in its window.",
+        ),
+        _tensor(
+            "offsets",
+            ["slots", 2],
+            "slot x_y",
+            "m",
+            "Add this to a point of the shape, for its place on the table.",
+        ),
+        _tensor("heights", ["slots"], "slot", "m", "Of the object."),
+        _tensor("errors", ["slots"], "slot", "m", "How far off the outline is expected to be, on average."),
+        _tensor(
+            "patterns",
+            ["slots", 2, 3 * len(PATTERN_RINGS), PATTERN_ORDERS],
+            "slot real_imaginary colour_ring order",
+            "1",
+            "Circular harmonics of the top's colours.",
+        ),
+        identity | {"shape": identity["shape"][1:], "axes": identity["axes"][1:]},
+        _tensor("confidence", ["slots"], "slot", "probability", "That it is an object at all."),
+        _tensor(
+            "descriptors",
+            ["slots", config.glimpse.descriptor],
+            "slot field",
+            "1",
+            "Near for two views of one object.",
+        ),
+    ]
+    return {
+        "encoder": {"file": "encoder.onnx", "inputs": given, "outputs": [maps]},
+        "glimpse": {"file": "glimpse.onnx", "inputs": [glimpses, windows], "outputs": read},
+    }, {
+        "pitch": PITCHES,
+        "unit": "m for each pixel of the canvas, from the finest to the coarsest that was trained",
+    }
+
+
+def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
+    config = model.config
+    slots = _tensor(
+        "slots", ["batch", "slots", config.layout.size], "batch slot field", "mixed", "See slot.fields."
+    )
+    identity = _tensor(
+        "identity",
+        ["batch", "slots", config.library_size],
+        "batch slot library_id",
+        "logit",
+        "Identity keys. With a 0 appended, a softmax over ids names a slot, and one over slots binds an id.",
+    )
+    graphs, image = (_solid_encoder if config.glimpse else _flat_encoder)(config, slots, identity)
+    return {
         **stamp("bundle"),
+        **({} if config.glimpse else {"version": 1}),  # a flat model's graphs are those of that version
+        **({"backbone": {"name": config.backbone, "sha256": backbone.SHA256}} if config.backbone else {}),
         "graphs": {
-            "encoder": {
-                "file": "encoder.onnx",
-                "inputs": [image],
-                "outputs": [
-                    slots,
-                    identity,
-                    masks,
-                    _tensor(
-                        "foreign",
-                        ["batch", RESOLUTION, RESOLUTION],
-                        "batch row column",
-                        "probability",
-                        "That a pixel shows neither table nor object: an arm, a hand, or another scene.",
-                    ),
-                ],
-            },
-            "state": {"file": "state.onnx", "inputs": [image, masks], "outputs": [slots, identity]},
+            **graphs,
             "transition": {
                 "file": "transition.onnx",
                 "inputs": [
@@ -106,15 +219,7 @@ def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
                 ],
             },
         },
-        "image": {
-            "span": config.span,
-            "unit": "m",
-            "pixel_to_metre": {
-                "meaning": "(x, y) = matrix * (u, v, 1), "
-                "with u = (column + 0.5) / width and v = (row + 0.5) / height.",
-                "matrix": [[config.span, 0, -config.span / 2], [0, -config.span, config.span / 2]],
-            },
-        },
+        "image": image,
         "slot": {
             "layout": asdict(config.layout),
             "max_slots": config.slots.slots,

@@ -9,18 +9,26 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.goal import Goal
 from slotpush.planner.perception.alignment import strengths, symmetry_order
+from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.identity import Identity
 from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.plan import Code, Refusal
 
-TWINS_BELOW = 0.1  # objects of one symmetry, and no more unlike than this, may take each other's goals
-DIFFERENT_ABOVE = 0.3
-# The planner stops inside the tolerance by what its own estimate may be off, in metres and radians: more for
-# an object that looks less like its goal, and at most a share of the tolerance.
-MARGINS = np.array([0.0005, 0.035])
-MARGINS_PER_UNLIKE = np.array([0.02, 0.2])
-OUTLINE_ERROR = 0.001  # m, which is a wider angle on a smaller object
-MARGIN_SHARE = 0.4
+
+@dataclass(frozen=True)
+class AssignmentConfig:
+    twins: float = 0.1  # objects of one symmetry, and no more unlike than this, may take each other's goals
+    different: float = 0.3  # an entry from `observe` is not on the table, if nothing there is more like it
+    # The planner stops inside the tolerance by what its own estimate may be off, in metres and radians: more
+    # for an object that looks less like its goal or whose outline is unsure, and at most a share of the tolerance.
+    margins: tuple[float, float] = (0.0005, 0.035)
+    per_unlike: tuple[float, float] = (0.02, 0.2)
+    outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
+    margin_share: float = 0.45
+    pattern: float = 0.04  # a print faces some way if a turn changes its harmonics by this much
+
+
+CONFIG = AssignmentConfig()
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,11 @@ class Assignment:
     def errors(self, poses: np.ndarray) -> np.ndarray:
         return np.stack(self.apart(poses), -1).astype(float)
 
+    @property
+    def goals(self) -> np.ndarray:
+        """`poses`, with NaN for the objects that are free."""
+        return np.where(np.isfinite(self.tolerances[:, :1]), self.poses, np.nan)
+
     def met(self, poses: np.ndarray) -> np.ndarray:
         return np.asarray((self.errors(poses) <= self.tolerances).all(-1))
 
@@ -58,75 +71,82 @@ class GoalSlots:
 
     looks: Scene
     assignment: Assignment
-    heights: np.ndarray  # (K,): of the objects that a library names, and else NaN
+    orders: np.ndarray  # (K,): the symmetry of each outline, which a print may lack
 
     @cached_property
     def _twins(self) -> np.ndarray:
         symmetry = self.assignment.symmetry
-        return (self.looks.compare(self.looks)[1] < TWINS_BELOW) & (symmetry[:, None] == symmetry)
+        return (self.looks.compare(self.looks)[1] < CONFIG.twins) & (symmetry[:, None] == symmetry)
 
     def match(self, scene: Scene) -> Assignment:
-        """The assignment in the scene's order. Looks decide; among twins, the least total error does."""
-        turn, unlike = scene.compare(self.looks)
-        assignment = self.assignment
-        turn = wrap_angle(turn + assignment.poses[:, 2], assignment.symmetry)
-        distance = np.linalg.norm(scene.poses[:, None, :2] - assignment.poses[:, :2], axis=2)
-        effort = distance / assignment.tolerances[:, 0] + np.abs(turn) / assignment.tolerances[:, 1]
-        _, alike = linear_sum_assignment(unlike**2)
-        rows, order = linear_sum_assignment(np.where(self._twins[alike], effort, np.inf))
-        poses = np.column_stack([assignment.poses[order, :2], turn[rows, order]])
-        free = np.isinf(assignment.tolerances[order, 0])
-        poses[free] = scene.poses[free]
-        tolerances, margins = (
-            assignment.tolerances[order],
-            MARGINS + MARGINS_PER_UNLIKE * unlike[rows, order, None],
+        """The scene has the goal's objects first, in its order. Twins take the goals of least total error."""
+        wanted, ours = self.assignment, scene.of(scene.objects[: len(self.looks)])
+        turn, unlike = ours.compare(self.looks)
+        for k in np.flatnonzero(self.orders != wanted.symmetry):
+            for row in np.flatnonzero(self._twins[k]):
+                turns = turn[row, k] + 2 * np.pi * np.arange(self.orders[k]) / self.orders[k]
+                turn[row, k] = turns[_pattern_gaps(ours.objects[row], self.looks.objects[k], turns).argmin()]
+        turn = wrap_angle(turn + wanted.poses[:, 2], wanted.symmetry)
+        distance = np.linalg.norm(ours.poses[:, None, :2] - wanted.poses[:, :2], axis=2)
+        effort = distance / wanted.tolerances[:, 0] + np.abs(turn) / wanted.tolerances[:, 1]
+        rows, order = linear_sum_assignment(np.where(self._twins, effort, np.inf))
+        margins = CONFIG.margins + np.multiply(CONFIG.per_unlike, unlike[rows, order, None])
+        errors = np.maximum(
+            np.hypot(ours.each("error"), self.looks.each("error")[order]), CONFIG.outline_error
         )
-        margins[:, 1] += np.maximum(OUTLINE_ERROR / scene.radii - MARGINS[1], 0)
-        return Assignment(
-            poses, tolerances - np.minimum(margins, MARGIN_SHARE * tolerances), assignment.symmetry[order]
+        margins[:, 0] += errors - CONFIG.outline_error
+        margins[:, 1] += np.maximum(errors / ours.radii - CONFIG.margins[1], 0)
+        tolerances = wanted.tolerances[order] - np.minimum(
+            margins, CONFIG.margin_share * wanted.tolerances[order]
         )
+        others = ((0, len(scene) - len(ours)), (0, 0))
+        tolerances = np.pad(tolerances, others, constant_values=np.inf)
+        poses = np.pad(np.column_stack([wanted.poses[order, :2], turn[rows, order]]), others)
+        poses = np.where(np.isinf(tolerances[:, :1]), scene.poses, poses)
+        return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]))
 
 
-def partners(scene: Scene, looks: Scene) -> tuple[np.ndarray, np.ndarray]:
-    """Each object's row among as many `looks`, and how unlike it that one is."""
-    _, unlike = scene.compare(looks)
-    rows, columns = linear_sum_assignment(unlike**2)
-    return columns, unlike[rows, columns]
+def _pattern_gaps(found: Detection, wanted: Detection, turns: np.ndarray) -> np.ndarray:
+    """How unlike the wanted print an object's is, after each of these turns."""
+    assert found.pattern is not None and wanted.pattern is not None
+    phases = np.exp(1j * turns[:, None, None] * np.arange(found.pattern.shape[1]))
+    return np.linalg.norm((found.pattern * phases - wanted.pattern)[..., 1:], axis=(1, 2))
 
 
-def misfit(scene: Scene, looks: Scene) -> float:
-    """How unlike its partner the worst object is; infinite if the counts differ."""
-    return float(partners(scene, looks)[1].max()) if len(scene) == len(looks) else np.inf
+def _print_symmetry(found: Detection, order: int) -> int:
+    """How many of the outline's turns leave the print as it is. A round object cannot be turned by pushing."""
+    if order < 2:
+        return order
+    same = _pattern_gaps(found, found, 2 * np.pi * np.arange(order) / order) < 2 * CONFIG.pattern
+    return order // int(np.gcd.reduce([order, *np.flatnonzero(same)]))
 
 
 def bind_goal(goal: Goal, looks: Scene, scene: Scene, identities: list[Identity]) -> GoalSlots:
-    """Tie a goal to the first scene that it is used with.
+    """Tie a goal to the first scene that it is used with, which has its objects in its order.
 
-    `looks` is the goal's image, or else that scene, and `identities` are its objects'.
+    `looks` is the goal's image, or else another reading of that scene, and `identities` are its objects'.
     """
-    poses, slots = looks.poses.astype(float), looks.slots.copy()
-    tolerances = np.tile([goal.position_tolerance, goal.angle_tolerance or np.inf], (len(looks), 1))
+    poses, objects, count = looks.poses.astype(float), list(looks.objects), len(looks)
+    tolerances = np.tile([goal.position_tolerance, goal.angle_tolerance or np.inf], (count, 1))
     if goal.scene is None and goal.others == "free":
         tolerances[:] = np.inf
     # A shape's own asymmetry shows in both views, and noise seldom does.
-    strength = np.sqrt(strengths(looks.spectra) * strengths(scene.spectra[partners(looks, scene)[0]]))
-    unclaimed = list(range(len(scene)))
+    strength = np.sqrt(strengths(looks.spectra) * strengths(scene.spectra[:count]))
+    orders, unclaimed = symmetry_order(strength, np.sqrt(looks.blur * scene.blur[:count])), list(range(count))
     for target in goal.targets:
         if isinstance(target.object, str):
-            row = _find_named(target.object, scene, identities, unclaimed)
+            row = _find_named(target.object, looks, identities, unclaimed)
             # The library's outline is exact, where a first look would lend its errors to every later one.
-            template, yaw = np.asarray(identities[row].template), 0.0
-            slots[row, looks.layout.harmonics] = np.stack([template.real, template.imag]).ravel()
-            strength[row] = strengths(template)
+            template, yaw, slot = np.asarray(identities[row].template), 0.0, objects[row].slot.copy()
+            slot[looks.layout.harmonics] = np.stack([template.real, template.imag]).ravel()
+            objects[row], orders[row] = replace(objects[row], slot=slot), symmetry_order(strengths(template))
         else:
-            row, yaw = _find_seen(target.object, scene, unclaimed)
+            row, yaw = _find_seen(target.object, looks, unclaimed)
         unclaimed.remove(row)
         poses[row] = target.x, target.y, 0 if target.yaw is None else target.yaw - yaw
         tolerances[row] = target.position_tolerance, np.inf if target.yaw is None else target.angle_tolerance
-    heights = np.array([identity.height for identity in identities])
-    return GoalSlots(
-        replace(looks, slots=slots), Assignment(poses, tolerances, symmetry_order(strength)), heights
-    )
+    symmetry = np.array(list(map(_print_symmetry, objects, orders))) if goal.facing else orders
+    return GoalSlots(looks.of(objects), Assignment(poses, tolerances, symmetry), orders)
 
 
 def _find_named(name: str, scene: Scene, identities: list[Identity], rows: list[int]) -> int:
@@ -151,8 +171,9 @@ def _find_named(name: str, scene: Scene, identities: list[Identity], rows: list[
 
 def _find_seen(wanted: SeenObject, scene: Scene, rows: list[int]) -> tuple[int, float]:
     """The row and the yaw now of an entry from `observe`. Of twins, the one nearest to where that was."""
-    turn, unlike = (m[0] for m in Scene(wanted.slot[None], scene.layout).compare(scene))
-    alike = [row for row in rows if unlike[row] <= DIFFERENT_ABOVE]
+    found = wanted._detection or replace(scene.objects[0], slot=wanted.slot, descriptor=None)
+    turn, unlike = (m[0] for m in scene.of([found]).compare(scene))
+    alike = [row for row in rows if unlike[row] <= CONFIG.different]
     if not alike:
         raise Refusal(
             Code.OBJECTS_DIFFER,
@@ -160,5 +181,5 @@ def _find_seen(wanted: SeenObject, scene: Scene, rows: list[int]) -> tuple[int, 
             "is not on the table or has two targets.",
         )
     distance = np.linalg.norm(scene.poses[:, :2] - (wanted.x, wanted.y), axis=1)
-    row = min(alike, key=lambda k: (max(unlike[k], TWINS_BELOW), distance[k]))
+    row = min(alike, key=lambda k: (max(unlike[k], CONFIG.twins), distance[k]))
     return row, wanted.yaw + float(turn[row])

@@ -64,6 +64,7 @@ class Goal:
     # For the objects of `scene`, or for fixed others.
     position_tolerance: float = POSITION_TOLERANCE
     angle_tolerance: float | None = ANGLE_TOLERANCE
+    facing: bool = False  # prints must face as in `scene`
 
     def __post_init__(self) -> None:
         require(self.scene is not None or self.targets, "A goal needs at least one target.")

@@ -8,18 +8,24 @@ from slotpush.core.geometry import Push
 from slotpush.planner.assignment import GoalSlots
 from slotpush.planner.goal import Goal
 from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.search.choice import WarmStart
 
-PROGRESS = 0.002  # m of cost below the best so far
-PATIENCE = 16  # pushes without progress
-IDLE_PATIENCE = 8  # pushes in a row that moved nothing
-STILL = 0.001  # m; about what a noisy camera makes of an object at rest
+
+@dataclass(frozen=True)
+class Patience:
+    progress: float = 0.002  # m of cost below the best so far
+    fruitless: int = 16  # pushes without progress
+    idle: int = 8  # pushes in a row that moved nothing
+    still: float = 0.001  # m; about what a noisy camera makes of an object at rest
 
 
 @dataclass
 class History:
     goal: Goal
     rng: np.random.Generator
+    patience: Patience = field(default_factory=Patience)
+    tracker: Tracker | None = None
     goal_slots: GoalSlots | None = None
     best_cost: float = np.inf
     fruitless: int = 0
@@ -28,20 +34,23 @@ class History:
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
 
     def record(self, scene: Scene, cost: float, executed: bool) -> None:
+        if self.tracker and self.tracker.interfered:
+            self.start_afresh()
         if self.last is not None and executed:
             push, before = self.last
             shift = np.linalg.norm(scene.poses[:, None] - before.poses, axis=2).min(1).max()
-            self.failed_starts = [*self.failed_starts, push[:2]] if shift < STILL else []
+            self.failed_starts = [*self.failed_starts, push[:2]] if shift < self.patience.still else []
             self.fruitless += 1
-        if cost < self.best_cost - PROGRESS:
+        if cost < self.best_cost - self.patience.progress:
             self.best_cost, self.fruitless = cost, 0
         self.last = None
 
     def wasted(self) -> int:
         """How many pushes have led nowhere, once that is enough to give up; else 0."""
         idle = len(self.failed_starts)
-        return max(self.fruitless, idle) if self.fruitless >= PATIENCE or idle >= IDLE_PATIENCE else 0
+        spent = self.fruitless >= self.patience.fruitless or idle >= self.patience.idle
+        return max(self.fruitless, idle) if spent else 0
 
-    def finish(self) -> None:
-        """The goal is reached. If something then disturbs it, the work starts afresh."""
+    def start_afresh(self) -> None:
+        """The goal is reached, or someone has moved things: what was tried before no longer counts."""
         self.best_cost, self.last, self.failed_starts = np.inf, None, []

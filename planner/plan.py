@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from slotpush.core.errors import require
 from slotpush.core.geometry import Push
 
 if TYPE_CHECKING:
+    from slotpush.core.encoding.inputs import View
+    from slotpush.core.setup import Setup
+    from slotpush.planner.drawing import Picture
     from slotpush.planner.perception.scene import Scene, SeenObject
 
 
@@ -32,6 +36,7 @@ class Code(str, Enum):
     OCCLUDED = "occluded"
     NON_FINITE = "non_finite"
     UNSAFE_PUSH = "unsafe_push"
+    CAMERA_MOVED = "camera_moved"
 
     def __str__(self) -> str:
         return self.value
@@ -52,7 +57,10 @@ class Plan:
     # The x, y and turn that the model expects of each object after the push.
     predicted: np.ndarray | None = field(default=None, compare=False, repr=False)
     objects: "tuple[SeenObject, ...]" = field(default=(), compare=False, repr=False)
-    _scene: "Scene | None" = field(default=None, compare=False, repr=False)  # for pictures
+    # The height at which the tip clears all that is on the table; never below the setup's.
+    travel_height: float | None = field(default=None, compare=False, repr=False)
+    _setup: "Setup | None" = field(default=None, compare=False, repr=False)
+    _picture: "Picture | None" = field(default=None, compare=False, repr=False)
 
     @property
     def status(self) -> str:
@@ -61,13 +69,24 @@ class Plan:
             return self.code.value
         return "stuck" if self.code in _STUCK else "refused"
 
+    def draw(self) -> np.ndarray:
+        """An RGB picture of the objects, their goals and the push, or of the pixels that caused a refusal."""
+        from slotpush.planner.drawing import captioned
+
+        require(self._picture, "Only a plan that a planner made can be drawn.")
+        assert self._picture is not None
+        return captioned(self._picture.draw(self.push, self.predicted), f"{self.code}: {self.reason}")
+
     def to_json(self) -> dict[str, Any]:
         return {
             "status": self.status,
             "code": self.code.value,
             "reason": self.reason,
             "push": None if self.push is None else list(self.push),
-            "objects": [{"name": o.name, "x": o.x, "y": o.y, "yaw": o.yaw} for o in self.objects],
+            "objects": [
+                {"name": o.name, "x": o.x, "y": o.y, "yaw": o.yaw, "height": o.height} for o in self.objects
+            ],
+            "travel_height": self.travel_height,
             "errors": None if self.errors is None else self.errors.tolist(),
             "predicted": None if self.predicted is None else self.predicted.tolist(),
         }
@@ -76,6 +95,10 @@ class Plan:
 class Refusal(Exception):
     """Raised where a frame turns out to be unusable; `Planner.plan` returns it as a plan."""
 
-    def __init__(self, code: Code, reason: str) -> None:
+    def __init__(
+        self, code: Code, reason: str, pixels: np.ndarray | None = None, scene: "Scene | None" = None
+    ) -> None:
+        """`pixels` are the segmenter's that caused it, and `scene` is what was seen."""
         super().__init__(reason)
-        self.code = code
+        self.code, self.pixels, self.scene = code, pixels, scene
+        self.view: View | None = None

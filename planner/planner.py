@@ -1,11 +1,11 @@
-"""The model-predictive loop: look, match, search, and say when to stop."""
+"""The model-predictive loop: perceive, assign, stop or search, check."""
 
+import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,33 +15,59 @@ from slotpush.core.geometry import Push
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner import safety
 from slotpush.planner.assignment import Assignment, bind_goal
+from slotpush.planner.drawing import Picture
 from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
 from slotpush.planner.history import History
-from slotpush.planner.model import SHIPPED_BUNDLE, Model
-from slotpush.planner.perception.merge_split import join_parts
-from slotpush.planner.perception.perceiver import Perceiver, describe
+from slotpush.planner.model import Model
+from slotpush.planner.perception.flat import FlatEncoder
+from slotpush.planner.perception.identity import Identifier, KeyIdentifier, LibraryIdentifier, describe
+from slotpush.planner.perception.perceiver import Perceiver
 from slotpush.planner.perception.scene import Scene, SeenObject
+from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
-from slotpush.planner.search import costs
 from slotpush.planner.search.choice import Choice, Problem, choose
+from slotpush.planner.search.costs import built_in_costs, total
 from slotpush.planner.search.dynamics import learned_dynamics
+from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
 from slotpush.planner.search.sampler import PushSampler
+
+Reachable = Callable[[np.ndarray], np.ndarray]  # pushes (C, 4) -> which of them the arm can make
 
 
 class Planner:
     """Make one with `Planner.load`. It serves many episodes, one goal at a time."""
 
     def __init__(
-        self, model: Model, seed: int = 0, time_limit: float | None = None, library: Path | None = None
+        self,
+        model: Model,
+        seed: int = 0,
+        time_limit: float | None = None,
+        library: Path | None = None,
+        costs: Sequence[CostFactory] = (),
+        dynamics: DynamicsFactory | None = None,
+        reachable: Reachable | None = None,
     ) -> None:
         require(seed >= 0, f"The seed must be zero or more, not {seed}.")
         require(
             time_limit is None or time_limit > 0, f"time_limit must be above zero seconds, not {time_limit}."
         )
-        self.model, self._setup, self._seed, self._time_limit = model, model.setup, seed, time_limit
-        self._perceiver = Perceiver(model, library)
+        require(isinstance(costs, Sequence) and all(map(callable, costs)), "costs is a list of functions.")
+        require(dynamics is None or callable(dynamics), "dynamics is a function.")
+        self._seed, self._time_limit, self._costs, self._dynamics = seed, time_limit, costs, dynamics
+        self.reachable, self._lock = reachable, threading.Lock()
+        self._identify: Identifier = (
+            LibraryIdentifier(library, model.encoder, model.layout)
+            if library
+            else KeyIdentifier(model.names, model.templates)
+        )
+        self._use(model)
+        self._warn_outside("pusher_radius", [self.setup.pusher.radius])
+
+    def _use(self, model: Model) -> None:
+        self.model, self.setup = model, model.setup
+        self._perceiver = Perceiver(model.encoder, model.layout, model.setup)
         self._history: History | None = None
-        self._warn_outside("pusher_radius", [self._setup.pusher.radius])
 
     @classmethod
     def load(
@@ -54,19 +80,23 @@ class Planner:
         time_limit: float | None = None,
         providers: Sequence[str] | None = None,
         threads: int = 1,
+        costs: Sequence[CostFactory] = (),
+        dynamics: DynamicsFactory | None = None,
+        reachable: Reachable | None = None,
     ) -> "Planner":
-        """Open a bundle; the shipped one by default. `time_limit` is in seconds for each decision."""
-        model = Model(
-            SHIPPED_BUNDLE if bundle is None else Path(bundle), Setup.load(setup), providers, threads
+        """Open a bundle: a folder, `compact` or `everyday`. `time_limit` is in seconds for each decision."""
+        model = Model.load(bundle, Setup.load(setup), providers, threads)
+        return cls(
+            model, seed, time_limit, None if library is None else Path(library), costs, dynamics, reachable
         )
-        return cls(model, seed, time_limit, None if library is None else Path(library))
 
-    def observe(self, image: np.ndarray) -> list[SeenObject]:
-        """The objects in an image. An arm or a hand is not among them, nor is what it half hides."""
+    def observe(
+        self, image: np.ndarray, *, depth: np.ndarray | None = None, masks: np.ndarray | None = None
+    ) -> list[SeenObject]:
+        """The objects in an image. An arm or a hand is not among them."""
         with _as_error("The image"):
-            scene = self._perceiver.study(self._setup.top_down(image), overhanging=True)
-        identities = self._perceiver.identifier(scene)
-        return describe(self._perceiver.without_parallax(scene, [n.height for n in identities]), identities)
+            scene = self._at_known_heights(self._perceiver.observe(Frame(image, depth, masks)))
+        return describe(scene, self._identify(scene))
 
     def goal_from_image(
         self,
@@ -75,11 +105,23 @@ class Planner:
         angle_tolerance: float | None = ANGLE_TOLERANCE,
         *,
         keep_out: Iterable[KeepOut] = (),
+        depth: np.ndarray | None = None,
+        masks: np.ndarray | None = None,
+        facing: bool = False,
+        others: str = "refused",
     ) -> Goal:
-        """Every object as the image shows it. With `angle_tolerance=None`, only positions count."""
+        """Every object as the image shows it. With `angle_tolerance=None`, only positions count.
+
+        With `facing`, prints must face as they do there. `others="free"` allows objects that it lacks.
+        """
+        require_choice("value of `others`", others, ("refused", "free"))
         with _as_error("The goal image"):
-            scene = self._look(self._setup.top_down(image, "The goal image"), unchecked=True)
-        return Goal(scene, (), "fixed", tuple(keep_out), position_tolerance, angle_tolerance)
+            scene = self._perceiver.perceive(Frame(image, depth, masks, "The goal image"))
+        require(
+            not facing or scene.objects[0].pattern is not None, "`facing` needs a bundle of format version 2."
+        )
+        rule = "free" if others == "free" else "fixed"
+        return Goal(scene, (), rule, tuple(keep_out), position_tolerance, angle_tolerance, facing)
 
     def goal_from_targets(
         self, targets: Iterable[Target], others: str = "free", *, keep_out: Iterable[KeepOut] = ()
@@ -88,124 +130,157 @@ class Planner:
         return self._with_known_names(Goal(None, tuple(targets), others, tuple(keep_out)))
 
     def goal_from_file(self, path: Path | str) -> Goal:
-        return self._with_known_names(read_goal(Path(path), self._setup))
+        return self._with_known_names(read_goal(Path(path), self.setup))
 
-    def plan(self, image: np.ndarray, goal: Goal, executed: bool = True, *, age: float | None = None) -> Plan:
+    def plan(
+        self,
+        image: np.ndarray,
+        goal: Goal,
+        executed: bool = True,
+        *,
+        age: float | None = None,
+        depth: np.ndarray | None = None,
+        masks: np.ndarray | None = None,
+    ) -> Plan:
         """The next push, or why there is none.
 
         `executed=False` says that the last push was not made. `age` is how many seconds old the frame is.
         """
-        deadline = time.perf_counter() + (self._time_limit or np.inf)
         require(isinstance(goal, Goal), "The goal must come from one of the planner's goal_from_... methods.")
-        if self._history is None or self._history.goal is not goal:
-            self._history = History(goal, np.random.default_rng(self._seed))
-        top_down = self._setup.top_down(image)
-        try:
-            safety.check_age(age, self._setup)
-            scene, assignment = self._match(top_down, self._history)
-            plan = self._decide(scene, assignment, self._history, executed, deadline)
-            return replace(
-                plan, objects=tuple(describe(scene, self._perceiver.identifier(scene))), _scene=scene
-            )
-        except Refusal as refusal:
-            return Plan(refusal.code, str(refusal))
-
-    def _look(self, image: np.ndarray, unchecked: bool) -> Scene:
-        """`unchecked` says that no other image tells which objects to expect."""
-        safety.check_exposure(image)
-        scene = self._perceiver.study(image) if unchecked else self._perceiver.see(image)
-        safety.check_scene(scene)
-        return scene
-
-    def _recognise(
-        self, image: np.ndarray, scene: Scene, looks: Scene, first: bool
-    ) -> tuple[Scene, np.ndarray]:
-        """The first reading of the image that shows the objects in `looks`, and each one's row there."""
-        refusals = []
-        for reading in chain([scene], self._perceiver.second_looks(image, scene, looks)):
+        frame, picture = (
+            Frame(image, depth, masks),
+            Picture(self.setup, (*self.setup.regions, *goal.keep_out)),
+        )
+        with self._lock:
+            deadline = time.perf_counter() + (self._time_limit or np.inf)
+            if self._history is None or self._history.goal is not goal:
+                self._history = History(goal, np.random.default_rng(self._seed))
             try:
-                safety.check_scene(reading)
-                found = self._perceiver.as_known(reading, looks)
-                return found, safety.check_objects(found, looks, first)
+                scene = self._perceive(frame, age, executed, self._history)
+                scene, assignment = self._assign(scene, self._history)
+                picture = replace(
+                    picture, view=scene.segments and scene.segments.view, scene=scene, goals=assignment.goals
+                )
+                objects = tuple(describe(scene, self._identify(scene)))
+                plan = self._stop(scene, assignment, picture.regions, self._history) or self._search(
+                    scene, objects, assignment, picture.regions, self._history, executed, deadline
+                )
             except Refusal as refusal:
-                refusals.append(refusal)
-        raise refusals[0]
+                shown = replace(
+                    picture,
+                    view=refusal.view or picture.view,
+                    scene=refusal.scene or picture.scene,
+                    blamed=refusal.pixels,
+                )
+                return Plan(refusal.code, str(refusal), _setup=self.setup, _picture=shown)
+        errors, height = assignment.errors(scene.poses), safety.travel_height(scene, self.setup)
+        return replace(
+            plan, errors=errors, objects=objects, travel_height=height, _setup=self.setup, _picture=picture
+        )
 
-    def _match(self, image: np.ndarray, history: History) -> tuple[Scene, Assignment]:
-        """The image as the goal's objects, and where each must go."""
-        perception, first = self._perceiver, history.goal_slots is None
-        scene = self._look(image, unchecked=first and history.goal.scene is None)
-        if history.goal_slots is not None:
-            looks = history.goal_slots.looks
-        else:
-            looks = join_parts(self.model, history.goal.scene, scene) if history.goal.scene else scene
-            looks = looks.without_doubtful(len(scene))
-        scene, rows = self._recognise(image, scene, looks, first)
+    def _perceive(self, frame: Frame, age: float | None, executed: bool, history: History) -> Scene:
+        """The goal's objects, in its order."""
+        self.setup.is_raw(frame.image)
+        safety.check_age(age, self.setup)
+        if history.tracker is None or history.goal_slots is None:
+            known = history.goal.scene or self._perceiver.perceive(frame)
+            history.tracker = Tracker(
+                known, others_allowed=history.goal.scene is not None and history.goal.others == "free"
+            )
+        if not executed:
+            history.tracker.expected = history.tracker.last
+        return self._perceiver.track(frame, history.tracker)
+
+    def _assign(self, scene: Scene, history: History) -> tuple[Scene, Assignment]:
+        """Where each object must go."""
+        assert history.tracker is not None
+        known = history.tracker.known
+        scene = self._at_known_heights(scene, known)
         if history.goal_slots is None:
-            identities = perception.identifier(looks)
-            wanted = perception.without_parallax(looks, [identity.height for identity in identities])
             history.goal_slots = bind_goal(
-                history.goal, wanted, scene if history.goal.scene else wanted, identities
+                history.goal, self._at_known_heights(known), scene, self._identify(known)
             )
             self._warn_outside("object_size", 2 * scene.radii)
-        scene = perception.without_parallax(scene, history.goal_slots.heights[rows])
         return scene, history.goal_slots.match(scene)
 
-    def _decide(
-        self, scene: Scene, assignment: Assignment, history: History, executed: bool, deadline: float
-    ) -> Plan:
-        errors, unmet = assignment.errors(scene.poses), ~assignment.met(scene.poses)
-        if not unmet.any():
-            history.finish()
-            return Plan(Code.REACHED, "Every object is within tolerance of its goal.", errors=errors)
-        left = f"{unmet.sum()} of {len(scene)} objects are not at their goals"
-        regions, workspace = (*self._setup.keep_out, *history.goal.keep_out), self._setup.workspace
-        room = np.min(
-            [
-                workspace.clearance(assignment.poses),
-                *(region.distance(assignment.poses) for region in regions),
-            ],
-            axis=0,
-        )
-        if (barred := unmet & (room < 0)).any():
+    def _stop(
+        self, scene: Scene, assignment: Assignment, regions: Sequence[KeepOut], history: History
+    ) -> Plan | None:
+        unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
+        doubtful = hidden & scene.each("disturbed") & np.isfinite(assignment.tolerances[:, 0])
+        if not (unmet | doubtful).any():
+            history.start_afresh()
+            return Plan(Code.REACHED, "Every object is within tolerance of its goal.")
+        if not (unmet & ~hidden).any():
+            x, y, _ = scene.poses[(unmet | doubtful).argmax()]
+            raise Refusal(
+                Code.OCCLUDED, f"The object at ({x:.3f}, {y:.3f}) is hidden, and may not be at its goal."
+            )
+        rooms = [
+            self.setup.workspace.clearance(assignment.poses),
+            *(region.distance(assignment.poses) for region in regions),
+        ]
+        if (barred := unmet & (np.min(rooms, axis=0) < 0)).any():
             x, y, _ = assignment.poses[barred.argmax()]
-            reason = f"The goal at ({x:.3f}, {y:.3f}) lies outside the workspace or in a keep-out region."
-            return Plan(Code.UNREACHABLE_GOAL, reason, errors=errors)
+            return Plan(
+                Code.UNREACHABLE_GOAL,
+                f"The goal at ({x:.3f}, {y:.3f}) lies outside the workspace or in a keep-out region.",
+            )
+        return None
 
-        cost = costs.total(
-            [
-                costs.distance_to_goal(assignment),
-                costs.obstruction(assignment, scene.radii),
-                costs.near_edge(assignment, scene.radii, workspace),
-                *([costs.around_regions(assignment, scene.radii, regions, workspace)] if regions else []),
-            ]
-        )
+    def _search(
+        self,
+        scene: Scene,
+        objects: Sequence[SeenObject],
+        assignment: Assignment,
+        regions: Sequence[KeepOut],
+        history: History,
+        executed: bool,
+        deadline: float,
+    ) -> Plan:
+        setup, unmet = self.setup, ~assignment.met(scene.poses)
+        left = f"{unmet.sum()} of {len(scene)} objects are not at their goals"
+        costs = built_in_costs(assignment, scene.radii, regions, setup.workspace)
+        cost = total([*costs, *(own_cost(factory, objects) for factory in self._costs)])
         now = float(cost(scene.poses[None])[0])
         history.record(scene, now, executed)
         if count := history.wasted():
-            return Plan(
-                Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.", errors=errors
-            )
-
+            return Plan(Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.")
+        dynamics = (
+            own_dynamics(self._dynamics, objects, setup.pusher.radius)
+            if self._dynamics
+            else learned_dynamics(self.model, scene)
+        )
         longest = self.model.ranges["stroke_length"][1]
-        sampler = PushSampler(scene, assignment, self._setup, regions, longest, history.failed_starts)
-        choice = self._choose(Problem(sampler, cost, now, unmet, history.warm_start), history.rng, deadline)
+        sampler = PushSampler(
+            scene, assignment, setup, regions, longest, history.failed_starts, self.reachable
+        )
+        problem = Problem(sampler, dynamics, cost, now, unmet & ~scene.each("hidden"), history.warm_start)
+        choice = self._choose(problem, history.rng, deadline)
         if choice is None:
-            return Plan(
-                Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.", errors=errors
-            )
-        safety.check_push(choice.push, self._setup, regions)
+            return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
+        safety.check_push(choice.push, scene, setup, regions)
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = (push, scene), choice.warm_start
-        return Plan(Code.PUSH, f"{left}.", push, errors, choice.poses)
+        assert history.tracker is not None
+        history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
+        return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        return choose(problem, learned_dynamics(self.model, problem.sampler.scene), rng, deadline)
+        return choose(problem, rng, deadline)
+
+    def _at_known_heights(self, scene: Scene, known: Scene | None = None) -> Scene:
+        """A flat model sees no heights, but a library may give them."""
+        encoder = self.model.encoder
+        if not (isinstance(encoder, FlatEncoder) and isinstance(self._identify, LibraryIdentifier)):
+            return scene
+        heights = [identity.height for identity in self._identify(known or scene)] + [np.nan] * len(scene)
+        return scene.of(map(encoder.at_height, scene.objects, heights))
 
     def _with_known_names(self, goal: Goal) -> Goal:
         for target in goal.targets:
             if isinstance(target.object, str):
-                require_choice("object", target.object, self._perceiver.identifier.names)
+                require_choice("object", target.object, self._identify.names)
         return goal
 
     def _warn_outside(self, key: str, values: Iterable[float]) -> None:

@@ -87,7 +87,7 @@ class Physics:
         collision, visual = (self.scratch / f"{index}-{kind}.obj" for kind in ("solid", "visual"))
         collision.write_text(collision_obj(part))
         write_visual(part, visual)
-        color = (*np.divide(part.color, 255), 1) if part.picture is None else (1, 1, 1, 1)
+        color = (1, 1, 1, 1) if part.surface else (*np.divide(part.color, 255), 1)
         body = self.bullet.createMultiBody(
             part.mass,
             self.bullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(collision)),

@@ -109,7 +109,7 @@ def _put(
     """Write the first free spot into `poses`, whose rows are NaN for objects not yet laid."""
     radii = np.array([part.radius for part in parts])
     free = setup.workspace.clearance(spots) >= radii[index] + EDGE_MARGIN
-    for region in setup.keep_out:
+    for region in setup.regions:
         free &= region.distance(spots) >= radii[index] + EDGE_MARGIN
     free &= ~(np.linalg.norm(spots[:, None] - poses[:, :2], axis=2) < radii + radii[index] + gap).any(1)
     if free.any():

@@ -30,7 +30,8 @@ class UNet(nn.Module):
         super().__init__()
         self.stem = _conv(inputs, widths[0])
         self.down = nn.ModuleList(
-            nn.Sequential(_conv(a, b, 2), nn.ReLU(True), _conv(b, b), nn.ReLU(True)) for a, b in pairwise(widths)
+            nn.Sequential(_conv(a, b, 2), nn.ReLU(True), _conv(b, b), nn.ReLU(True))
+            for a, b in pairwise(widths)
         )
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.merge = nn.ModuleList(_conv(a, a) for a in widths[:-1])

@@ -57,22 +57,20 @@ class WorldModel(nn.Module):
         self.state = SlotState(config.layout, config.span)
         self.dynamics = PushDynamics(config.dynamics, config.layout, config.library_size)
 
-    def encode(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Images (B, 3, H, H) in [0, 1] -> slots, identity logits, masks, and what is foreign.
-
-        Their shapes are (B, K, D), (B, K, N), (B, K, H, H) and (B, H, H).
-        """
-        masks, foreign = self.slots.see(images)
-        return *self.describe(masks, images), masks, foreign
-
     def describe(self, masks: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """Masks and their images -> slots and identity logits."""
         slots = self.state(masks, images)
-        return slots, self.dynamics.attention.identity_logits(appearance(slots, self.config.layout))
+        return slots, self.identify(slots)
+
+    def identify(self, slots: Tensor) -> Tensor:
+        return self.dynamics.attention.identity_logits(appearance(slots, self.config.layout))
 
     def save(self, path: Path, about: dict[str, Any]) -> None:
         """`about` holds the library, the trained ranges and the provenance."""
-        save_checkpoint(path, self.state_dict(), {"model": asdict(self.config), "about": about})
+        tensors = self.state_dict()
+        if self.config.glimpse is not None:  # 16 bits lose nothing that can be measured, and halve a bundle
+            tensors |= {name: t.half() for name, t in tensors.items() if not name.startswith("dynamics.")}
+        save_checkpoint(path, tensors, {"model": asdict(self.config), "about": about})
 
     @classmethod
     def load(cls, path: Path) -> tuple["WorldModel", dict[str, Any]]:

@@ -55,8 +55,7 @@ class SlotEncoder(nn.Module):
         """Images (B, 3, H, W) in [0, 1] -> masks (B, K, H, W). An empty slot's mask is all zero."""
         return self._compete(*self.fields(images))
 
-    def _compete(self, logits: Tensor, votes: Tensor, scatter: Tensor | None = None) -> Tensor:
-        """`scatter` is how far off each pixel expects its vote to be."""
+    def _compete(self, logits: Tensor, votes: Tensor) -> Tensor:
         coverage = ((logits.sigmoid() - FAINT) / (1 - 2 * FAINT)).clamp(0, 1)
         centres, alive = self._seeds(coverage, votes)
         weights, ballots = coverage.flatten(1)[:, None], votes.flatten(2)

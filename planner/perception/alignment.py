@@ -1,11 +1,13 @@
 """Angles and symmetry, from circular harmonics (..., rings, orders)."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 ANGLES = 128
 # A harmonic weaker than this, plus a share of the shape's strongest, is the encoder's noise.
 NOISE = 0.022
 NOISE_SHARE = 0.07
+NOISE_PER_BLUR = 1.2  # an outline that is expected to be off by this share of its size is noisier
 
 
 def align(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,7 +30,8 @@ def strengths(spectra: np.ndarray) -> np.ndarray:
     return np.linalg.norm(spectra[..., 1:], axis=-2)
 
 
-def symmetry_order(strength: np.ndarray) -> np.ndarray:
+def symmetry_order(strength: np.ndarray, blur: ArrayLike = 0.0) -> np.ndarray:
     """Each shape's order of rotational symmetry, 0 for round. Order n has only multiples of n."""
-    real = strength > NOISE + NOISE_SHARE * strength.max(-1, keepdims=True)
+    noise = np.maximum(NOISE, NOISE_PER_BLUR * np.asarray(blur))[..., None]
+    real = strength > noise + NOISE_SHARE * strength.max(-1, keepdims=True)
     return np.gcd.reduce(real * np.arange(1, strength.shape[-1] + 1), -1)

@@ -1,16 +1,20 @@
-"""Name what is seen. A name also fixes an object's zero yaw, and perhaps its height."""
+"""Name what is seen. A name also fixes an object's zero yaw."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
-from slotpush.core.encoding.slot_layout import COLOR, SIZE
-from slotpush.planner.model import Model
-from slotpush.planner.perception.alignment import align
-from slotpush.planner.perception.scene import Scene
+from slotpush.core.encoding.inputs import View
+from slotpush.core.encoding.slot_layout import COLOR, SlotLayout
+from slotpush.core.geometry import wrap_angle
+from slotpush.planner.perception.alignment import align, strengths, symmetry_order
+from slotpush.planner.perception.detection import Detection, evenly
+from slotpush.planner.perception.encoder import Encoder
+from slotpush.planner.perception.scene import Scene, SeenObject
 
 NAMING_CONFIDENCE = 0.5
 NAMING_MISMATCH = 0.2  # an outline farther than this from the library's is a stranger, whatever the keys say
@@ -19,7 +23,7 @@ COLOR_WEIGHT = 0.45
 STRANGER_ABOVE = 0.27
 AMBIGUOUS_WITHIN = 0.015
 SEEN_SHARE = 0.7  # of a drawing, that the encoder must find
-_DRAWING_SIDE = 1024  # pixels
+OUTLINE_STEP = 0.0038  # m, at most, between the points of a SeenObject's outline
 _PAPER, _INK = (222, 214, 198), (48, 96, 208)
 
 
@@ -45,14 +49,14 @@ class Identifier(Protocol):
 class KeyIdentifier:
     """Names the objects that the bundle was trained on, through action attention's identity keys."""
 
-    def __init__(self, model: Model) -> None:
-        self.names, self._templates = model.names, model.templates
+    def __init__(self, names: list[str], templates: np.ndarray) -> None:
+        self.names, self._templates = names, templates
 
     def __call__(self, scene: Scene) -> list[Identity]:
-        assert scene.identity is not None
-        ids, total = scene.identity.argmax(1), np.logaddexp(np.logaddexp.reduce(scene.identity, axis=1), 0)
+        logits = scene.each("identity").reshape(-1, len(self.names))
+        ids, total = logits.argmax(1), np.logaddexp(np.logaddexp.reduce(logits, axis=1), 0)
         yaws, mismatch = align(self._templates[ids], scene.spectra)
-        named = (np.exp(scene.identity.max(1) - total) > NAMING_CONFIDENCE) & (mismatch < NAMING_MISMATCH)
+        named = (np.exp(logits.max(1) - total) > NAMING_CONFIDENCE) & (mismatch < NAMING_MISMATCH)
         return [
             Identity((self.names[i],), float(yaws[k]), self._templates[i]) if named[k] else Identity()
             for k, i in enumerate(ids)
@@ -62,17 +66,22 @@ class KeyIdentifier:
 class LibraryIdentifier:
     """Names the objects of a library file by outline and colour. It needs no training."""
 
-    def __init__(self, model: Model, library: Path) -> None:
+    def __init__(self, library: Path, encoder: Encoder, layout: SlotLayout) -> None:
         from slotpush.core.library import read_outlines
 
         entries = read_outlines(library)
         self.names, self._heights = [entry.name for entry in entries], [entry.height for entry in entries]
-        slots = np.stack(
-            [_as_seen(model, [entry.outline, *entry.holes], f"{library}: {entry.name}") for entry in entries]
-        )
-        slots[:, COLOR] = np.array([entry.color for entry in entries]) / 255
-        slots[:, SIZE] *= [magnification(model, height) for height in self._heights]
-        self.known = Scene(slots, model.layout)
+        drawn = []
+        for entry in entries:
+            found, visible = as_seen(encoder, [entry.outline, *entry.holes])
+            if not visible:
+                warnings.warn(
+                    f"{library}: {entry.name} may be too small, thin or large for the model to see.",
+                    stacklevel=2,
+                )
+            found.slot[COLOR] = np.divide(entry.color, 255)
+            drawn.append(replace(found, descriptor=None))
+        self.known = Scene(tuple(drawn), layout)
 
     def __call__(self, scene: Scene) -> list[Identity]:
         yaws, unlike = self.known.compare(scene, COLOR_WEIGHT)
@@ -90,32 +99,48 @@ class LibraryIdentifier:
         return identities
 
 
-def magnification(model: Model, height: float) -> float:
-    """How much too large a top face at this height looks, and too far from the point below the camera."""
-    setup = model.setup
-    if setup.calibration is None:
-        return 1.0
-    eye = float(setup.calibration.camera_position[2])
-    return (eye - setup.object_height) / max(eye - height, 0.01)
+def as_seen(encoder: Encoder, rings: list[np.ndarray]) -> tuple[Detection, bool]:
+    """What the encoder makes of a drawing, so that its corners are rounded alike; and whether it finds it."""
+    canvas = encoder.canvas_about(float(np.linalg.norm(rings[0], axis=1).max()))
+    fine = canvas.scaled(4)
+    corners = [(fine.to_pixels(ring) * 16).round().astype(np.int32) for ring in rings]
+    ink = cv2.fillPoly(np.zeros(fine.shape, np.float32), corners, (1,), shift=4)
+    ink, drawn = (
+        cv2.resize(ink, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for scale in (1 / 4, 1 / 8)
+    )
+    segments = encoder.segment(
+        View((_PAPER + ink[..., None] * np.subtract(_INK, _PAPER)).astype(np.uint8), canvas)
+    )
+    visible = bool(segments.coverage.sum() > SEEN_SHARE * drawn.sum())
+    return encoder.describe(replace(segments, masks=[segments.coverage if visible else drawn]))[0], visible
 
 
-def _as_seen(model: Model, rings: list[np.ndarray], label: str) -> np.ndarray:
-    """The slot that the encoder makes of a drawing, so that the template's corners are rounded alike."""
-    workspace = model.setup.workspace
-    image = np.full((*workspace.image_shape(_DRAWING_SIDE), 3), _PAPER, np.uint8)
-    corners = [(workspace.to_pixels(ring, image.shape) * 16).round().astype(np.int32) for ring in rings]
-    cv2.fillPoly(image, corners, _INK, shift=4)
-    scene = Scene.see(model, image)
-    assert scene.masks is not None and scene.image is not None
-    mask = scene.masks.sum(0)
-    red = cv2.resize(scene.image[..., 0], mask.shape, interpolation=cv2.INTER_AREA).astype(np.float32)
-    drawn = (_PAPER[0] - red) / (_PAPER[0] - _INK[0])
-    if mask.sum() <= SEEN_SHARE * drawn.sum():
-        low, high = model.ranges["object_size"]
-        warnings.warn(
-            f"{label} may be too small, thin or large for the model to see. "
-            f"It knows {low} to {high} m across.",
-            stacklevel=2,
+def describe(scene: Scene, identities: list[Identity]) -> list[SeenObject]:
+    longest = max(
+        (cv2.arcLength(found.outline.astype(np.float32), True) for found in scene.objects), default=0
+    )
+    seen = []
+    for found, identity, order, radius in zip(
+        scene.objects, identities, scene.symmetry, scene.radii, strict=True
+    ):
+        # A library's outline shows a symmetry that one look may blur.
+        symmetry = int(order if identity.template is None else symmetry_order(strengths(identity.template)))
+        (x, y), yaw = found.slot[:2].tolist(), float(wrap_angle(identity.yaw, symmetry)) + 0.0
+        red, green, blue = (255 * found.slot[COLOR]).round().astype(int).tolist()
+        outline = evenly(found.outline, int(longest / OUTLINE_STEP) + 3) - (x, y)
+        seen.append(
+            SeenObject(
+                identity.name,
+                x,
+                y,
+                yaw,
+                symmetry,
+                float(radius),
+                (red, green, blue),
+                found.slot,
+                found.height,
+                outline,
+                found,
+            )
         )
-        mask = drawn
-    return model.describe(scene.image, mask[None])[0][0]
+    return seen

@@ -1,113 +1,190 @@
-"""From a camera's frame to the objects on the table."""
+"""A frame goes in, and the objects on the table come out: rectify, encode, filter, track."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
-from slotpush.core.encoding.slot_layout import COLOR
-from slotpush.core.geometry import wrap_angle
-from slotpush.planner.assignment import DIFFERENT_ABOVE, misfit
-from slotpush.planner.model import Model
-from slotpush.planner.perception import zoom
-from slotpush.planner.perception.alignment import strengths, symmetry_order
-from slotpush.planner.perception.identity import (
-    Identifier,
-    Identity,
-    KeyIdentifier,
-    LibraryIdentifier,
-    magnification,
-)
-from slotpush.planner.perception.mask_filter import agreed
-from slotpush.planner.perception.merge_split import SURE_BELOW, find_clumps, join_parts, share_out
-from slotpush.planner.perception.scene import Scene, SeenObject
+from slotpush.core.encoding.inputs import View
+from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.setup import MAX_OBJECTS, Setup
+from slotpush.planner.perception.camera_motion import Grain
+from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.encoder import Encoder, Segments
+from slotpush.planner.perception.frame_checks import FrameChecks
+from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.views import Frame, rectify, rectify_masks
+from slotpush.planner.plan import Code, Refusal
 
-DISPUTED = 0.03  # the share of the surest object pixels that a second look may disown
+
+@dataclass(frozen=True)
+class PerceiverConfig:
+    # Where the frame ends at the workspace's edge, what that cuts off may be leaning in from outside.
+    rim: float = 0.03  # m; it is taken to, if it reaches no farther in than this
+    fixture_margin: float = 0.005  # m
+    possible: float = 0.15  # the confidence from which something is an obstacle, though it is no object
+    good_match: float = 0.2  # a reading in which some object looks more unlike the goal's is worth a second
 
 
 class Perceiver:
-    def __init__(self, model: Model, library: Path | None) -> None:
-        self.model = model
-        self.identifier: Identifier = (
-            KeyIdentifier(model) if library is None else LibraryIdentifier(model, library)
-        )
+    config = PerceiverConfig()
 
-    def see(self, image: np.ndarray, turns: int = 0, overhanging: bool = False) -> Scene:
-        """`image` is top-down."""
-        return self._refined(Scene.see(self.model, image, turns, overhanging))
+    def __init__(self, encoder: Encoder, layout: SlotLayout, setup: Setup) -> None:
+        self._encoder, self._layout, self._setup = encoder, layout, setup
+        self._checks = FrameChecks(setup, encoder.canvas.scaled(0.5))
+        self._grain: Grain | None = None
 
-    def study(self, image: np.ndarray, overhanging: bool = False) -> Scene:
-        """For an image with nothing to check it against: what at least two of four looks agree on."""
-        scenes = [Scene.see(self.model, image, turns, overhanging) for turns in range(4)]
-        masks = agreed(np.concatenate([scene.masks for scene in scenes]))
-        return self._refined(
-            scenes[0].with_masks(self.model, np.stack(masks)) if masks else scenes[0].only([])
-        )
+    def observe(self, frame: Frame) -> Scene:
+        """All that stands in the workspace, whatever else the frame shows."""
+        with self._looking(frame) as view:
+            scene = self._read(
+                self._segment(frame, view, careful=True), frame.masks is not None, careful=True
+            )
+        return scene.of(found for found in scene.objects if not self._is_outside(found, scene, lenient=True))
 
-    def _refined(self, scene: Scene) -> Scene:
-        if isinstance(self.identifier, LibraryIdentifier):
-            return zoom.sharpen(self.model, join_parts(self.model, scene, self.identifier.known))
-        # A clump may yet prove to be one object, and a closer look at its halves would cut its waist.
-        return zoom.sharpen(self.model, scene, [k for clump in find_clumps(scene) for k in clump])
-
-    def second_looks(self, image: np.ndarray, first: Scene, known: Scene) -> Iterator[Scene]:
-        """Other readings of an image in which the known objects were not found."""
-        if len(first) < len(known):
-            yield from zoom.with_overlooked(self.model, first)
-            yield self.see(image, overhanging=True)
-        yield first.without_doubtful(len(known))
-        for turns in range(1, 4):
-            scene = self.see(image, turns)
-            # A look that merely misses a solid newcomer must not let the work go on.
-            if len(scene) >= len(first) or _area(scene) > (1 - DISPUTED) * _area(first):
-                yield scene
-
-    def as_known(self, scene: Scene, known: Scene) -> Scene:
-        """The scene, regrouped if that makes its slots more like the known objects."""
-        worst = misfit(scene, known)
-        mended = share_out(self.model, scene, known) if worst > SURE_BELOW else None
-        if mended is None:
+    def perceive(self, frame: Frame) -> Scene:
+        """For a frame with nothing to check it against, such as a goal's. It must be fit to plan on."""
+        with self._looking(frame) as view:
+            segments = self._segment(frame, view, careful=True)
+            self._checks.foreign(segments)
+            scene = self._read(segments, frame.masks is not None, careful=True)
+            outside = [found for found in scene.objects if self._is_outside(found, scene)]
+            scene = replace(
+                scene.of(found for found in scene.objects if found not in outside),
+                obstacles=(*scene.obstacles, *outside),
+            )
+            _check_count(len(scene), scene)
             return scene
-        # A slot that was made to fit proves less than one that the encoder found.
-        return mended if misfit(mended, known) < min(worst, DIFFERENT_ABOVE) else scene
 
-    def without_parallax(self, scene: Scene, heights: ArrayLike) -> Scene:
-        """Frames are rectified to one height. Move the objects that are known to have another."""
-        calibration = self.model.setup.calibration
-        if calibration is None:
+    def track(self, frame: Frame, tracker: Tracker) -> Scene:
+        """The tracker's objects, from the best reading of the frame that shows them."""
+        with self._looking(frame) as view:
+            segments = self._segment(frame, view, careful=False)
+            try:
+                self._checks.foreign(segments)
+            except Refusal:
+                tracker.distrust()
+                self._checks.foreign(segments := self._segment(frame, view, careful=True))
+            self._check_camera(segments, tracker)
+            scene = self._best(frame, segments, tracker)
+            tracker.accept(scene)
             return scene
-        below, slots = calibration.camera_position[:2], scene.slots.copy()
-        for slot, height in zip(slots, np.asarray(heights, float), strict=True):
-            if np.isfinite(height):
-                scale = magnification(self.model, height)
-                slot[:2] = below + (slot[:2] - below) / scale
-                slot[scene.layout.outline] /= scale
-        return replace(scene, slots=slots)
 
+    def _best(self, frame: Frame, segments: Segments, tracker: Tracker) -> Scene:
+        readings, matched, refusals = [], [], []
+        for reading in self._readings(frame, segments, tracker):
+            readings.append(
+                (reading, np.array([self._is_outside(found, reading) for found in reading.objects], bool))
+            )
+            try:
+                scene = tracker.match(*readings[-1], remember=False)
+            except Refusal as refusal:
+                refusals.append(refusal)
+                continue
+            matched.append((float(scene.compare(tracker.known)[1].diagonal().max()), scene))
+            if len(readings) > 1 or matched[0][0] < self.config.good_match or not scene.near.any():
+                break
+        if matched:
+            return min(matched, key=lambda pair: pair[0])[1]
+        try:
+            return tracker.match(*readings[0], remember=True)
+        except Refusal as refusal:
+            _check_count(int((~readings[0][1]).sum()), readings[0][0])
+            refusal.scene = readings[0][0]
+            raise
 
-def _area(scene: Scene) -> float:
-    assert scene.masks is not None
-    return float(scene.masks[scene.masks > 0.9].sum())
+    def _readings(self, frame: Frame, segments: Segments, tracker: Tracker) -> Iterator[Scene]:
+        """The encoder's own reading first. Each of the others takes time, and is made only if asked for."""
+        yield self._read(segments, frame.masks is not None, careful=False)
+        if frame.masks is None:
+            if tracker.expected is not None:
+                yield self._read(tracker.regrouped(segments), False, careful=False)
+            yield self._read(self._encoder.segment(segments.view, careful=True), False, careful=True)
 
+    @contextmanager
+    def _looking(self, frame: Frame) -> Iterator[View]:
+        """A refusal leaves with the picture that it is about."""
+        view = rectify(frame, self._setup, self._encoder.canvas)
+        try:
+            self._checks.exposure(view)
+            yield view
+        except Refusal as refusal:
+            refusal.view = view
+            raise
 
-def describe(scene: Scene, identities: list[Identity]) -> list[SeenObject]:
-    # A library's outline shows a symmetry that one look may blur.
-    orders = [
-        seen if identity.template is None else symmetry_order(strengths(identity.template))
-        for identity, seen in zip(identities, scene.symmetry, strict=True)
-    ]
-    return [
-        SeenObject(
-            identity.name,
-            float(slot[0]),
-            float(slot[1]),
-            float(wrap_angle(identity.yaw, symmetry)) + 0.0,
-            int(symmetry),
-            float(radius),
-            tuple((255 * slot[COLOR]).round().astype(int).tolist()),
-            slot,
+    def _segment(self, frame: Frame, view: View, careful: bool) -> Segments:
+        masks = rectify_masks(frame, self._setup, view.canvas)
+        segments = self._encoder.segment(view, careful and masks is None)
+        if masks is None:
+            return segments
+        bare = 1 - cv2.dilate(replace(segments, masks=masks).coverage, np.ones((5, 5), np.uint8))
+        return replace(segments, masks=masks, foreign=segments.foreign * bare, unsafe=segments.unsafe * bare)
+
+    def _read(self, segments: Segments, given: bool, careful: bool) -> Scene:
+        """`given` says that the masks are the user's, and so are taken at their word."""
+        found = (self._encoder.describe if given else self._encoder.detect)(segments, careful)
+        found = [replace(thing, confidence=1.0) if given and thing.slot.any() else thing for thing in found]
+        found = [
+            thing
+            for thing in found
+            if thing.confidence > self.config.possible and not self._is_fixture(thing)
+        ]
+        objects = tuple(thing for thing in found if thing.is_object)
+        return Scene(objects, self._layout, segments, tuple(thing for thing in found if not thing.is_object))
+
+    def _is_fixture(self, found: Detection) -> bool:
+        return any(
+            np.median(fixture.distance(found.outline)) < self.config.fixture_margin
+            and fixture.distance(found.slot) < self.config.fixture_margin
+            for fixture in self._setup.fixtures
         )
-        for slot, identity, symmetry, radius in zip(scene.slots, identities, orders, scene.radii, strict=True)
-    ]
+
+    def _is_outside(self, found: Detection, scene: Scene, lenient: bool = False) -> bool:
+        """`lenient` spares what the edge cuts only a little, since that more likely stands on it."""
+        assert scene.segments is not None
+        workspace, pitch = self._setup.workspace, scene.segments.canvas.pitch
+        if workspace.clearance(found.slot) < 0:
+            return True
+        depths = workspace.clearance(found.outline)
+        if scene.segments.canvas.eye is not None or depths.min() > 2 * pitch:
+            return False
+        cut = np.linalg.norm(np.ptp(found.outline[depths < depths.min() + pitch], axis=0))
+        return bool(
+            depths.max()
+            < (np.clip(0.6 * cut, 0.4 * self.config.rim, self.config.rim) if lenient else self.config.rim)
+        )
+
+    def _check_camera(self, segments: Segments, tracker: Tracker) -> None:
+        """Against the first frame that was planned on and, at a goal's first look, against its image."""
+        grain, goal = Grain(segments), tracker.known.segments if tracker.last is None else None
+        if tracker.last is None and self._setup.calibration is None:
+            self._grain = None  # with no calibration to outlive it, each goal may come with another camera
+        shift = grain.shift_from(self._grain) if self._grain else None
+        since = "the first frame"
+        if shift is None and (tracker.last is None or self._grain is None):
+            self._grain = grain
+        if not shift and goal is not None:
+            shift, since = grain.shift_from(Grain(goal)), "the goal image"
+        if shift:
+            raise Refusal(
+                Code.CAMERA_MOVED,
+                f"The camera or the table has moved: the picture has shifted by {1000 * shift:.0f} mm since "
+                f"{since}. Calibrate again, load the planner anew, and take a new goal image.",
+                segments.coverage + segments.foreign < 0.5,
+            )
+
+
+def _check_count(count: int, scene: Scene) -> None:
+    if not count:
+        raise Refusal(
+            Code.EMPTY_TABLE, "The image shows an empty table: no objects were found in it.", scene=scene
+        )
+    if count > MAX_OBJECTS:
+        raise Refusal(
+            Code.TOO_MANY_OBJECTS,
+            f"The image shows more than the limit of {MAX_OBJECTS} objects.",
+            scene=scene,
+        )

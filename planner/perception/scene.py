@@ -1,33 +1,25 @@
-"""What the planner sees in one image."""
+"""The objects on the table, as one look shows them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from slotpush.core.encoding.slot_layout import COLOR, POSE, SIZE, SlotLayout
-from slotpush.planner.model import Model
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
-from slotpush.planner.perception.mask_filter import (
-    DOUBTFUL_BELOW,
-    bodies,
-    find_intruders,
-    is_bystander,
-    is_shade,
-    shows_object,
-    solidity,
-)
-from slotpush.planner.plan import Code, Refusal
+from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.encoder import Segments
 
-HAZE = 0.003  # of a mask; trimming less is not worth describing it again
 SIZE_UNIT = 0.8  # the log of a ratio of sizes that counts as much as a mismatch of 1 in the harmonics
+DESCRIPTOR_UNIT = 2.2  # and the distance between descriptors that does
 # Walls and blur disturb the low orders most, and only the sixth tells a hexagon from a disc.
 ORDER_WEIGHTS = (0.5, 1.0, 0.6, 0.8, 1.1, 1.3, 2.0, 1.2)  # the last is that of all higher orders
 
 
 @dataclass(frozen=True)
 class SeenObject:
-    """A library object's yaw is that of its file. A stranger has no name, and its yaw is 0 as seen."""
+    """A library object's yaw is that of its file. An unknown one has no name, and its yaw is 0 as seen."""
 
     name: str | None
     x: float
@@ -37,65 +29,32 @@ class SeenObject:
     radius: float  # of the bounding circle
     color: tuple[int, int, int]
     slot: np.ndarray = field(compare=False, repr=False)
+    height: float = 0.0
+    # The footprint (P, 2), anticlockwise, about the centroid. All objects of one look have the same P.
+    outline: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)), compare=False, repr=False)
+    _detection: Detection | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    slots: np.ndarray  # (K, D)
+    objects: tuple[Detection, ...]
     layout: SlotLayout
-    identity: np.ndarray | None = None  # (K, N) logits
-    masks: np.ndarray | None = None
-    foreign: float = 0.0  # the share of the workspace that shows an arm, a hand or the like
-    image: np.ndarray | None = None  # the square that the masks cover
-
-    @classmethod
-    def see(cls, model: Model, image: np.ndarray, turns: int = 0, overhanging: bool = False) -> "Scene":
-        """`image` is top-down. Shown it after quarter `turns`, the encoder makes other mistakes.
-
-        `overhanging` keeps objects that stand on the workspace's edge.
-        """
-        image, workspace = model.square(image), model.setup.workspace
-        slots, identity, masks, foreign = _perceive(model, image, turns)
-        intruders = find_intruders(foreign, image)
-        if intruders.any():  # an arm shows from every side, and a patch of odd table seldom does
-            others = (_perceive(model, image, turns + more)[3] for more in (1, 2))
-            intruders = find_intruders(np.median([foreign, *others], axis=0), image)
-        share = intruders.mean() * model.span**2 / (4 * workspace.half.prod())
-        scene = cls(slots, model.layout, identity, masks, min(float(share), 1.0), image)
-        kept = [
-            body
-            for mask in masks
-            for body in bodies(mask)
-            if shows_object(body, intruders) and not is_bystander(body, workspace, model.span, overhanging)
-        ]
-        if not kept:
-            return scene.only([])
-        clean = np.stack(kept)
-        if turns or clean.shape != masks.shape or (clean.sum((1, 2)) < (1 - HAZE) * masks.sum((1, 2))).any():
-            scene = scene.with_masks(model, clean)
-        colors = scene.slots[:, COLOR]
-        return scene.only([k for k in range(len(clean)) if not is_shade(k, clean, colors, image)])
-
-    def only(self, rows: list[int]) -> "Scene":
-        assert self.identity is not None and self.masks is not None
-        return replace(self, slots=self.slots[rows], identity=self.identity[rows], masks=self.masks[rows])
-
-    def without_doubtful(self, count: int) -> "Scene":
-        """Drop the faintest masks until `count` are left, but none that is solid."""
-        if self.masks is None or len(self) <= count:
-            return self
-        solid = np.array([solidity(mask) for mask in self.masks])
-        return self.only(
-            np.flatnonzero((solid >= np.sort(solid)[-count]) | (solid > DOUBTFUL_BELOW)).tolist()
-        )
-
-    def with_masks(self, model: Model, masks: np.ndarray) -> "Scene":
-        assert self.image is not None
-        slots, identity = model.describe(self.image, masks)
-        return replace(self, slots=slots, identity=identity, masks=masks)
+    segments: Segments | None = None
+    obstacles: tuple[Detection, ...] = ()  # what reaches in over the rim, or may be no object at all
 
     def __len__(self) -> int:
-        return len(self.slots)
+        return len(self.objects)
+
+    def of(self, objects: Iterable[Detection]) -> "Scene":
+        return replace(self, objects=tuple(objects))
+
+    def each(self, name: str) -> np.ndarray:
+        """One field of every object."""
+        return np.array([getattr(found, name) for found in self.objects])
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        return self.each("slot").reshape(-1, self.layout.size)
 
     @cached_property
     def poses(self) -> np.ndarray:
@@ -103,7 +62,7 @@ class Scene:
 
     @cached_property
     def outlines(self) -> np.ndarray:
-        """(K, P, 2)"""
+        """(K, P, 2): the slots' own points, which are in no order and include those of holes."""
         return self.layout.outlines(self.slots)
 
     @cached_property
@@ -121,8 +80,13 @@ class Scene:
         return self.layout.spectra(self.slots)
 
     @cached_property
+    def blur(self) -> np.ndarray:
+        """Each outline's expected error, as a share of the object's size."""
+        return self.each("error") / self.slots[:, SIZE]
+
+    @cached_property
     def symmetry(self) -> np.ndarray:
-        return symmetry_order(strengths(self.spectra))
+        return symmetry_order(strengths(self.spectra), self.blur)
 
     @cached_property
     def tones(self) -> np.ndarray:
@@ -130,25 +94,19 @@ class Scene:
         colors = self.slots[:, COLOR]
         return colors / (colors.max(1, keepdims=True) + 0.05) ** 0.8
 
-    @cached_property
-    def blur(self) -> np.ndarray:
-        """How unsure the encoder is of each outline: the mask's grey, for each pixel of its edge."""
-        assert self.masks is not None
-        edge = sum(np.abs(np.diff(self.masks > 0.5, axis=axis)).sum((1, 2)) for axis in (1, 2))
-        return (self.masks * (1 - self.masks)).sum((1, 2)) / np.maximum(edge, 1)
-
     def compare(self, other: "Scene", color_weight: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """For each of these objects and each of the other's: the aligning turn, and how unlike they are."""
         weights = np.take(ORDER_WEIGHTS, np.arange(self.layout.orders), mode="clip")
         turn, mismatch = align(weights * self.spectra[:, None], weights * other.spectra[None])
-        color = np.linalg.norm(self.tones[:, None] - other.tones, axis=2)
+        # A flat model has no descriptors, and a library's drawing has only a colour.
+        if (
+            len(self)
+            and len(other)
+            and all(found.descriptor is not None for found in self.objects + other.objects)
+        ):
+            ours, theirs = (scene.each("descriptor") / DESCRIPTOR_UNIT for scene in (self, other))
+        else:
+            ours, theirs = self.tones, other.tones
+        color = np.linalg.norm(ours[:, None] - theirs, axis=2)
         size = np.log(self.slots[:, None, SIZE] / other.slots[:, SIZE])
         return turn, np.sqrt(mismatch**2 + (color_weight * color) ** 2 + (size / SIZE_UNIT) ** 2)
-
-
-def _perceive(model: Model, square: np.ndarray, turns: int) -> list[np.ndarray]:
-    """The masks and foreign pixels are turned back. The slots are not."""
-    outputs = [output[0] for output in model.perceive([np.rot90(square, turns)])]
-    if not all(np.isfinite(output).all() for output in outputs):
-        raise Refusal(Code.NON_FINITE, "The encoder gave numbers that are not finite.")
-    return outputs[:2] + [np.ascontiguousarray(np.rot90(maps, -turns, (-2, -1))) for maps in outputs[2:]]

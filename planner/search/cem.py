@@ -83,7 +83,7 @@ def _roll_out(moves: np.ndarray, sampler: PushSampler, dynamics: Dynamics, cost:
         if step == 0:
             tried.pushes[rows], tried.poses[rows] = pushes, after
         risk[rows] += RISK_WEIGHT * error
-        allowed = sampler.allowed_outcome(poses, after)
+        allowed = sampler.allowed_outcome(poses, after, moves[rows, step, 0].astype(int), error)
         rows, poses = rows[allowed], after[allowed]
         tried.scores[rows] = np.minimum(tried.scores[rows], cost(poses) + risk[rows] + PUSH_PRICE * step)
     return tried

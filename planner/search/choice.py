@@ -28,6 +28,7 @@ class WarmStart(NamedTuple):
 @dataclass(frozen=True)
 class Problem:
     sampler: PushSampler
+    dynamics: Dynamics
     cost: Cost
     now: float  # the cost with no push
     unmet: np.ndarray  # (K,): which objects are not at their goals
@@ -40,22 +41,25 @@ class Choice(NamedTuple):
     warm_start: WarmStart = WarmStart()
 
 
-def choose(
-    problem: Problem, dynamics: Dynamics, rng: np.random.Generator, deadline: float = np.inf
-) -> Choice | None:
+def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf) -> Choice | None:
     """None if every stroke is vetoed. Finished objects are aimed at only by the deeper searches."""
     unmet, goals = problem.unmet, problem.sampler.assignment.poses[:, :2]
     best, warm_start = None, WarmStart()
     for depth, effort in enumerate(EFFORTS):
         objects = np.flatnonzero(unmet)
         if depth:
-            objects = np.concatenate([objects.repeat(len(unmet) // len(objects) * 2), np.flatnonzero(~unmet)])
+            objects = np.concatenate(
+                [
+                    objects.repeat(len(unmet) // len(objects) * 2),
+                    np.flatnonzero(~unmet & ~problem.sampler.hidden),
+                ]
+            )
             moves = draw_moves(objects, effort.proposals, effort.horizon, rng)
         else:
             needs = problem.sampler.needs(problem.sampler.scene.poses)
             moves = draw_likely_moves(objects, needs, effort.proposals, rng)
             moves = np.concatenate([moves, _recalled(problem.warm_start, goals, unmet)])
-        tried = search(moves, problem.sampler, dynamics, problem.cost, effort, rng, deadline)
+        tried = search(moves, problem.sampler, problem.dynamics, problem.cost, effort, rng, deadline)
         if not depth:
             warm_start = _warm_start(tried, goals)
         if len(tried.scores) and (best is None or tried.scores[0] < best.scores[0]):

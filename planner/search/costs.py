@@ -24,6 +24,17 @@ def total(costs: Sequence[Cost]) -> Cost:
     return lambda poses: sum((cost(poses) for cost in costs), np.zeros(len(poses)))
 
 
+def built_in_costs(
+    assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace
+) -> list[Cost]:
+    costs = [
+        distance_to_goal(assignment),
+        obstruction(assignment, radii),
+        near_edge(assignment, radii, workspace),
+    ]
+    return [*costs, around_regions(assignment, radii, regions, workspace)] if regions else costs
+
+
 def remaining(assignment: Assignment, poses: np.ndarray) -> np.ndarray:
     """Metres of pushing that each object still needs, (..., K)."""
     distance, angle = assignment.apart(poses)

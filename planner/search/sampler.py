@@ -1,22 +1,40 @@
 """Geometry's two jobs: to propose strokes and to veto them. It never says what a stroke would do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
-from slotpush.core.geometry import as_complex
+from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner.assignment import Assignment
+from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import remaining
 
-CLEARANCE = 0.006  # m between the pusher's start and an outline, whose corners the encoder rounds
-CAUTION = 0.003  # m more, after each of the first strokes that moved nothing
-MIN_TRAVEL = 0.002
-MIN_NEED = 0.008  # m; what a finished or free object counts as needing
-FAILED_START = 0.01  # m; no stroke starts this near one that moved nothing
+
+@dataclass(frozen=True)
+class SamplerConfig:
+    """Lengths are in metres."""
+
+    clearance: float = (
+        0.006  # between the pusher's start and a sharp outline, whose corners the encoder rounds
+    )
+    sharp: float = 0.0007  # an outline's expected error, up to which that is enough
+    per_error: float = 3.0  # more clearance, for each metre of error past that
+    caution: float = 0.003  # and more after each of the first strokes that moved nothing
+    least_travel: float = 0.002
+    least_need: float = 0.008  # what a finished or free object counts as needing
+    failed_start: float = 0.01  # no stroke starts this near one that moved nothing
+    # A moved object keeps this far from a keep-out region; and this many times the model's expected error
+    # more, or this share of its own travel.
+    margin: tuple[float, float, float] = (0.003, 2.0, 0.15)
+    nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
+    slender: float = (
+        3.5  # an object this many times as tall as half its width may topple if another pushes it
+    )
 
 
 @dataclass(frozen=True)
@@ -27,11 +45,36 @@ class PushSampler:
     keep_out: Sequence[KeepOut]
     max_length: float
     failed_starts: Sequence[tuple[float, float]] = ()
+    reachable: Callable[[np.ndarray], np.ndarray] | None = None
+    config: SamplerConfig = SamplerConfig()
 
-    @property
-    def clearance(self) -> float:
-        """A stroke that moved nothing may have come down on an object that is not quite where it seems."""
-        return CLEARANCE + CAUTION * min(len(self.failed_starts), 2)
+    @cached_property
+    def clearances(self) -> np.ndarray:
+        """(K,). A stroke that moved nothing may have come down on an object that is not quite where it seems."""
+        config, errors = self.config, self.scene.each("error")
+        unsure = config.per_error * np.maximum(errors - config.sharp, 0) + self.setup.pusher.tip_error
+        return (config.clearance + unsure + config.caution * min(len(self.failed_starts), 2)).astype(
+            np.float32
+        )
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        return self.scene.each("hidden")
+
+    @cached_property
+    def _slender(self) -> np.ndarray:
+        widths = [min(cv2.minAreaRect(found.outline.astype(np.float32))[1]) for found in self.scene.objects]
+        return self.scene.each("height") > self.config.slender * np.array(widths) / 2
+
+    @cached_property
+    def _obstacles(self) -> tuple[np.ndarray, np.ndarray]:
+        """Points that no stroke may touch; and those that none may start on, because an arm hides them."""
+        edges = [evenly(found.outline, 48) for found in self.scene.obstacles]
+        inner = [(edge + edge.mean(0)) / 2 for edge in edges]
+        segments, covered = self.scene.segments, np.zeros((0, 2))
+        if segments is not None:
+            covered = segments.canvas.to_points(2.0 * np.argwhere(segments.foreign[::2, ::2] > 0.7)[:, ::-1])
+        return as_complex(np.vstack([np.zeros((0, 2)), *edges, *inner])), as_complex(covered)
 
     @cached_property
     def _outlines(self) -> np.ndarray:
@@ -40,12 +83,17 @@ class PushSampler:
 
     def needs(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> the metres of pushing that each object needs, as far as one stroke goes."""
-        return np.minimum(np.maximum(remaining(self.assignment, poses), MIN_NEED), self.max_length)
+        return np.minimum(
+            np.maximum(remaining(self.assignment, poses), self.config.least_need), self.max_length
+        )
 
     def propose(self, poses: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Poses (C, K, 3) and moves (C, 4) -> pushes (C, 4) that begin just clear of their object."""
         rows, chosen, moves = np.arange(len(moves)), moves[:, 0].astype(int), moves.astype(np.float32)
-        pose, standoff = poses[rows, chosen], self.setup.pusher.radius + self.clearance + 0.0002
+        pose, standoff = (
+            poses[rows, chosen],
+            self.setup.pusher.radius + self.clearances[chosen, None] + 0.0002,
+        )
         centre = as_complex(pose)
         heading = np.angle(as_complex(self.assignment.poses)[chosen] - centre) + moves[:, 1]
         points = self._outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
@@ -55,7 +103,7 @@ class PushSampler:
         chord = standoff**2 - np.square(aside - offset[:, None])
         back = ((ahead - np.sqrt(np.abs(chord))) * (chord > 0)).min(1)
         need = self.needs(poses)[rows, chosen]
-        length = self.clearance + np.maximum(need * np.exp(moves[:, 3]), MIN_TRAVEL)
+        length = self.clearances[chosen] + np.maximum(need * np.exp(moves[:, 3]), self.config.least_travel)
         direction = np.exp(1j * heading)
         start = centre + (back + 1j * offset * hand) * direction
         ends = np.stack([start, start + np.minimum(length, self.max_length) * direction], 1)
@@ -66,26 +114,51 @@ class PushSampler:
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
         allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
         for region in self.keep_out:
-            allowed &= ~region.crossed(start, end, radius)
+            allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
-            allowed &= np.linalg.norm(start - failed, axis=1) > FAILED_START
-        offset, room = as_complex(poses) - as_complex(start)[:, None], radius + self.clearance
+            allowed &= np.linalg.norm(start - failed, axis=1) > self.config.failed_start
+        offset, room = as_complex(poses) - as_complex(start)[:, None], radius + self.clearances
         rows, near = np.nonzero(np.abs(offset) < self.scene.radii + room)
         points = self._outlines[near] + (offset[rows, near] * np.exp(-1j * poses[rows, near, 2]))[:, None]
         # Seen from inside an object, or from deep in a hollow, its outline fills all four quadrants.
         left, below = points.real < 0, points.imag < 0
         quadrants = np.bitwise_or.reduce(np.uint8(1) << (left + 2 * below.view(np.uint8)), axis=1)
-        allowed[rows[(np.abs(points).min(1) < room) | (quadrants == 15)]] = False
+        allowed[rows[(np.abs(points).min(1) < room[near]) | (quadrants == 15)]] = False
+        solid, covered = self._obstacles
+        if len(solid):
+            along, clearance = (
+                as_complex(end - start)[:, None],
+                self.config.clearance + self.setup.pusher.tip_error,
+            )
+            allowed &= beside(solid - as_complex(start)[:, None], along).min(1) > radius + clearance
+        if len(covered):
+            allowed &= np.abs(covered - as_complex(start)[:, None]).min(1) > radius
+        if self.reachable is not None and allowed.any():
+            allowed[allowed] = self.reachable(pushes[allowed])
         return allowed
 
-    def allowed_outcome(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Which predictions keep every object in the workspace and take none into a keep-out region."""
+    def allowed_outcome(
+        self, before: np.ndarray, after: np.ndarray, aimed: np.ndarray, error: np.ndarray
+    ) -> np.ndarray:
+        """Which predictions keep every object in the workspace and out of keep-out regions, and topple none.
+
+        `aimed` is the object that each push is meant for, and `error` the metres that the model expects to be off.
+        """
         workspace, radii = self.setup.workspace, self.scene.radii
         allowed = workspace.clearance(after) >= np.minimum(0.5 * radii, workspace.clearance(before) - 0.001)
+        travel = np.abs(as_complex(after - before)) + radii * np.abs(after - before)[..., 2]
+        untouchable = self.hidden | (self._slender & (np.arange(len(radii)) != aimed[:, None]))
+        allowed &= ~(untouchable & (travel > self.config.nudge))
+        least, per_error, per_travel = self.config.margin
         for region in self.keep_out:
-            room = np.minimum(
-                radii, np.minimum(region.distance(before), region.distance(self.assignment.poses)) - 0.002
-            )
-            for share in (0.25, 0.5, 0.75, 1.0):
-                allowed &= region.distance(before + share * (after - before)) >= room
+            margins = least + np.maximum(per_error * error[:, None], per_travel * travel)
+            near = (travel > 0.001) & (region.distance(before) < radii + travel + margins)
+            rows, objects = np.nonzero(near & allowed.all(1, keepdims=True))
+            shares = np.linspace(0, 1, 6, dtype=np.float32)[:, None, None]
+            poses = before[rows, objects] + shares * (after - before)[rows, objects]
+            points = self._outlines[objects] * np.exp(1j * poses[..., 2:]) + as_complex(poses)[..., None]
+            room = region.distance(points.view(np.float32).reshape(*points.shape, 2)).min(2)
+            # The margin grows along the way, as the error does. An object that starts nearer may only leave.
+            wanted = np.minimum(room[0], least) - 0.0005 + shares[..., 0] * (margins[rows, objects] - least)
+            allowed[rows, objects] = (room >= wanted).all(0)
         return allowed.all(1)

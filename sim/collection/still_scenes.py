@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from slotpush.core.camera.canvas import Canvas
+from slotpush.core.encoding.inputs import PITCHES
 from slotpush.core.geometry import place, rotate
 from slotpush.sim.collection.exploration import as_hardware
 from slotpush.sim.objects.part import Part
@@ -16,13 +17,13 @@ from slotpush.sim.objects.solids import generate_solid, oval, rectangle
 from slotpush.sim.rendering.top_down import CAMERA_HEIGHT
 
 SIDE = 320  # pixels
-PITCH = 0.6 / 256
+PITCH = PITCHES[1]
 FRAME_PLANE = 0.027  # m; a frame that comes without its calibration is taken to be rectified to this height
 
 
 def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
     """`plain` looks straight down from far away. A `calibrated` camera stands below the picture's middle."""
-    pitch = PITCH if rng.random() < 0.7 else PITCH * rng.uniform(0.62, 1)
+    pitch = PITCH if rng.random() < 0.7 else PITCH * rng.uniform(PITCHES[0] / PITCH, 1)
     if kind == "plain":
         return Canvas((SIDE, SIDE), pitch, eye=(0.0, 0.0, CAMERA_HEIGHT))
     distance = rng.uniform(0.75, 1.4) * pitch / PITCH
@@ -48,8 +49,13 @@ def _block(rng: np.random.Generator, size: float) -> Part:
 def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Part]:
     """Blocks of one colour each, or mostly everyday things. `zoom` is below 1 on a smaller table."""
     count = int(rng.integers(5, 16 if everyday else 18))
-    sizes = (rng.triangular(0.025, 0.09 if everyday else 0.055, 0.2 if everyday else 0.16, count) * zoom).clip(0.022)
-    parts = [generate_solid(rng, s) if everyday and rng.random() < 0.9 else _block(rng, max(s, 0.028)) for s in sizes]
+    sizes = (
+        rng.triangular(0.025, 0.09 if everyday else 0.055, 0.2 if everyday else 0.16, count) * zoom
+    ).clip(0.022)
+    parts = [
+        generate_solid(rng, s) if everyday and rng.random() < 0.9 else _block(rng, max(s, 0.028))
+        for s in sizes
+    ]
     if not everyday:
         parts = as_hardware(parts, rng) if rng.random() < 0.3 else parts
         if rng.random() < 0.45:
@@ -71,7 +77,10 @@ def lay_out(parts: Sequence[Part], half: float, rng: np.random.Generator) -> np.
                 other, neighbour = laid[rng.integers(len(laid))]
                 square = other[2] + np.pi / 2 * rng.integers(4, size=2) + rng.normal(0, 0.05, 2)
                 pose[2], heading = square if rng.random() < 0.4 else rng.uniform(-np.pi, np.pi, 2)
-                away, gap = rotate(np.array([1.0, 0.0]), heading), rng.choice([0.0005, 0.002, 0.015]) * rng.random()
+                away, gap = (
+                    rotate(np.array([1.0, 0.0]), heading),
+                    rng.choice([0.0005, 0.002, 0.015]) * rng.random(),
+                )
                 pose[:2] = other[:2] + 0.25 * away
                 for _ in range(6):
                     pose[:2] -= (shapely.Polygon(place(part.outline, pose)).distance(neighbour) - gap) * away

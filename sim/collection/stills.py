@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from slotpush.core.camera.canvas import Canvas
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import shard_path, write_shard
 from slotpush.core.formats.files import claim_folder, require_claimed
@@ -42,7 +41,9 @@ class StillsConfig:
         require(self.stills > 0 and self.stills % 2 == 0, f"Stills come in pairs, so not {self.stills}.")
 
 
-def collect_stills(config: StillsConfig, out: Path, workers: int | None = None, ray: str | None = None) -> None:
+def collect_stills(
+    config: StillsConfig, out: Path, workers: int | None = None, ray: str | None = None
+) -> None:
     """Write the shards that `out` lacks."""
     check_engine(workers, ray)
     library = load_library(config.library) if config.library else ()
@@ -68,14 +69,21 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     plain, canvas = kind == "plain", draw_view(kind, rng)
     fine, half = canvas if plain else canvas.scaled(OVERSAMPLING), SIDE * canvas.pitch / 2
     parts = draw_parts(rng.random() < VIEWS[kind][1], (canvas.pitch / PITCH) ** 0.5, rng)
-    parts = [library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts]
+    parts = [
+        library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts
+    ]
     limb = rng.choice([0, ARM, HAND], p=[0.62, 0.24, 0.14])
     surfaces = [surface_of(part) for part in parts]
     if limb:
         tip = np.array([0, 0, rng.uniform(0.01, 0.22 if limb == ARM else 0.12)])
         surfaces.append((draw_arm if limb == ARM else draw_hand)(tip, 0, rng))
     names = np.array([0, *range(1, len(parts) + 1), limb], np.uint8)
-    finish = rng.random((len(surfaces), 2)) * (0.7, 0.75) * (rng.random((len(surfaces), 2)) < (0.35, 0.05)) * (not plain)
+    finish = (
+        rng.random((len(surfaces), 2))
+        * (0.7, 0.75)
+        * (rng.random((len(surfaces), 2)) < (0.35, 0.05))
+        * (not plain)
+    )
     side = fine.shape[0]
     if plain:
         color = TABLE_COLOR if rng.random() < 0.7 else rng.uniform(170, 255) * rng.uniform(0.93, 1, 3)
@@ -93,14 +101,30 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
             reach[:, :2] -= canvas.lean(reach[:, :2]) * 0.1
             studio.place(np.vstack([poses, reach])[: len(surfaces)])
             layers = studio.render(fine)
-            picture = cv2.resize(shade(studio, fine, layers, table, light, finish), (SIDE, SIDE), None, 0, 0, cv2.INTER_AREA)
-            image = picture.round().clip(0, 255).astype(np.uint8) if plain else _exposed(picture * gain, lens, rng)
+            picture = cv2.resize(
+                shade(studio, fine, layers, table, light, finish), (SIDE, SIDE), None, 0, 0, cv2.INTER_AREA
+            )
+            image = (
+                picture.round().clip(0, 255).astype(np.uint8)
+                if plain
+                else _exposed(picture * gain, lens, rng)
+            )
             heights = (layers.heights / HEIGHT_UNIT).round().clip(0, 255).astype(np.uint8)
-            labels, heights = (cv2.resize(m, (SIDE, SIDE), None, 0, 0, cv2.INTER_NEAREST_EXACT) for m in (names[layers.bodies], heights))
+            labels, heights = (
+                cv2.resize(m, (SIDE, SIDE), None, 0, 0, cv2.INTER_NEAREST_EXACT)
+                for m in (names[layers.bodies], heights)
+            )
             _spoil(image, labels, heights, rng)
             footprints = np.stack([place(_ring(part), pose) for part, pose in zip(parts, poses, strict=True)])
-            known = canvas if kind == "calibrated" else Canvas(canvas.shape, canvas.pitch)
-            yield Still(image, known, labels, heights, footprints, np.array([part.height for part in parts]))
+            yield Still(
+                image,
+                canvas,
+                kind == "calibrated",
+                labels,
+                heights,
+                footprints,
+                np.array([part.height for part in parts]),
+            )
 
 
 def _ring(part: Part) -> np.ndarray:
@@ -134,7 +158,9 @@ def _spoil(image: np.ndarray, labels: np.ndarray, heights: np.ndarray, rng: np.r
     if rng.random() < 0.012:
         left, top = rng.integers(SIDE // 2, size=2) * (rng.random() < 0.6)
         cells = int(SIDE / rng.choice([1, 1, 2, 4, 8]))
-        static = cv2.resize(rng.integers(0, 256, (cells, cells, 3), np.uint8), (SIDE, SIDE), None, 0, 0, cv2.INTER_NEAREST)
+        static = cv2.resize(
+            rng.integers(0, 256, (cells, cells, 3), np.uint8), (SIDE, SIDE), None, 0, 0, cv2.INTER_NEAREST
+        )
         image[top:, left:], labels[top:, left:] = static[top:, left:], JUNK
     if rng.random() < 0.35:
         fill, steps = np.median(image[::8, ::8], (0, 1)), np.arange(SIDE)

@@ -11,7 +11,9 @@ SKINS = np.array([(255, 219, 180), (226, 172, 135), (190, 135, 100), (140, 90, 6
 _CAPSULE = ((0.05, -1), (0.7, -0.7), (1, 0), (1, 0), (0.7, 0.7), (0.05, 1))  # each end, in radii
 
 
-def _link(start: np.ndarray, end: np.ndarray, width: float, color: np.ndarray, shape: str = "capsule") -> Patch:
+def _link(
+    start: np.ndarray, end: np.ndarray, width: float, color: np.ndarray, shape: str = "capsule"
+) -> Patch:
     length = float(np.linalg.norm(end - start))
     if shape == "capsule":
         ends = [(w, (i > 2) + z * width / 2 / length) for i, (w, z) in enumerate(_CAPSULE)]
@@ -38,7 +40,11 @@ def draw_arm(tip: np.ndarray, heading: float, rng: np.random.Generator) -> tuple
         span = side * rng.uniform(0.012, 0.05)
         links += [_link(tip + s, wrist + s, rng.uniform(0.01, 0.025), trim, "box") for s in (span, -span)]
         links.append(_link(wrist - 1.3 * span, wrist + 1.3 * span, 0.7 * width, body, "box"))
-    for length, rise in ((rng.uniform(0.06, 0.2), rng.uniform(0, 1.5)), (0.25, rng.uniform(-0.5, 0.3)), (0.7, 0)):
+    for length, rise in (
+        (rng.uniform(0.06, 0.2), rng.uniform(0, 1.5)),
+        (0.25, rng.uniform(-0.5, 0.3)),
+        (0.7, 0),
+    ):
         along = away + up * rise + side * rng.normal(0, 0.3)
         joint = wrist + along / np.linalg.norm(along) * length
         joint[2] = np.clip(joint[2], 0.05, 0.4)

@@ -28,8 +28,12 @@ def photo_crop(names: tuple[str, ...], shape: tuple[int, ...], rng: np.random.Ge
     photo = _photo(names[rng.integers(len(names))])
     side = int(min(photo.shape[:2]) * rng.uniform(0.15, 1))
     top, left = rng.integers(np.array(photo.shape[:2]) - side + 1)
-    crop = cv2.resize(photo[top : top + side, left : left + side], (max(shape[:2]),) * 2, None, 0, 0, cv2.INTER_AREA)
-    return np.ascontiguousarray(np.rot90(crop, int(rng.integers(4)))[: shape[0], : shape[1], rng.permutation(3)])
+    crop = cv2.resize(
+        photo[top : top + side, left : left + side], (max(shape[:2]),) * 2, None, 0, 0, cv2.INTER_AREA
+    )
+    return np.ascontiguousarray(
+        np.rot90(crop, int(rng.integers(4)))[: shape[0], : shape[1], rng.permutation(3)]
+    )
 
 
 def any_color(rng: np.random.Generator) -> np.ndarray:
@@ -50,7 +54,9 @@ def scribble(canvas: Image, color: np.ndarray, size: float, rng: np.random.Gener
             corner = at[0] - int(size / 2), at[1] + int(line * size / 3)
             cv2.putText(canvas, word, corner, _FONTS[rng.integers(3)], size / 80, ink, thick, cv2.LINE_AA)
     elif kind == 2:
-        cv2.rectangle(canvas, (at - half).tolist(), (at + half).tolist(), ink, int(rng.choice([-1, -1, thick])))
+        cv2.rectangle(
+            canvas, (at - half).tolist(), (at + half).tolist(), ink, int(rng.choice([-1, -1, thick]))
+        )
     elif kind == 3:
         fill, sweep = int(rng.choice([-1, -1, thick])), rng.choice([360, 360, rng.uniform(90, 270)])
         cv2.ellipse(canvas, at, half.tolist(), rng.uniform(0, 360), 0, sweep, ink, fill, cv2.LINE_AA)

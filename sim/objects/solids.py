@@ -76,7 +76,9 @@ class Loft:
         footprint = shapely.Polygon(grid[widest, :, :2]) if self.bend else hull
         triangles, around = self.triangles()
         height = float(grid[..., 2].max())
-        bare = Part(name, np.array(footprint.exterior.coords), (0, 0, 0), height, DENSITY * footprint.area * height)
+        bare = Part(
+            name, np.array(footprint.exterior.coords), (0, 0, 0), height, DENSITY * footprint.area * height
+        )
         return _wrapped(bare, triangles - (*footprint.centroid.coords[0], 0), around, texture)
 
 
@@ -84,7 +86,9 @@ def printed(part: Part, texture: Image) -> Part:
     """A prism, with this texture on its top and walls."""
     fans = [face[[0, i, i + 1]] for face, _ in faces(part) for i in range(1, len(face) - 1)]
     triangles = np.array(fans) + np.array([0, 0, part.height / 2])
-    return _wrapped(part, triangles, np.abs(np.arctan2(triangles[..., 1], triangles[..., 0])) / np.pi, texture)
+    return _wrapped(
+        part, triangles, np.abs(np.arctan2(triangles[..., 1], triangles[..., 0])) / np.pi, texture
+    )
 
 
 def _normals(triangles: np.ndarray) -> np.ndarray:
@@ -120,7 +124,11 @@ def _can(size: float, rng: np.random.Generator) -> Loft:
 
 def _bottle(size: float, rng: np.random.Generator) -> Loft:
     size, shoulder, neck = min(size, rng.uniform(0.05, 0.1)), rng.uniform(0.5, 0.8), rng.uniform(0.25, 0.7)
-    ring = oval(size, size) if rng.random() < 0.65 else oval(size, size * rng.uniform(0.5, 0.8), rng.uniform(2, 4))
+    ring = (
+        oval(size, size)
+        if rng.random() < 0.65
+        else oval(size, size * rng.uniform(0.5, 0.8), rng.uniform(2, 4))
+    )
     profile = ((1, 0), (1, shoulder), ((2 + neck) / 3, shoulder + 0.07), (neck, shoulder + 0.14), (neck, 1))
     return Loft(ring, rng.uniform(0.06, min(0.2, 3.2 * size + 0.01)), profile)
 
@@ -128,7 +136,11 @@ def _bottle(size: float, rng: np.random.Generator) -> Loft:
 def _vessel(size: float, rng: np.random.Generator) -> Loft:
     """A cup, a bowl or a tray."""
     foot, wall, floor = rng.uniform(0.5, 1), rng.uniform(0.72, 0.95), rng.uniform(0.1, 0.7)
-    ring = oval(size, size) if rng.random() < 0.55 else oval(size, size * rng.uniform(0.35, 0.9), rng.uniform(3, 8))
+    ring = (
+        oval(size, size)
+        if rng.random() < 0.55
+        else oval(size, size * rng.uniform(0.35, 0.9), rng.uniform(3, 8))
+    )
     profile = ((foot, 0), ((1 + foot) / 2, 0.3), (1, 1), (wall, 1), (wall * foot, floor))
     return Loft(ring, rng.uniform(0.015, min(0.11, 1.4 * size)), profile)
 

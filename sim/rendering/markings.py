@@ -12,8 +12,12 @@ def _material(side: int, rng: np.random.Generator) -> Image:
     texture = surface(rng, ())
     if rng.random() < 0.15:
         grain = photo_crop(TRAINING_MATERIALS, texture.shape, rng).astype(np.float32)
-        texture = (texture * (1 + (grain / grain.mean() - 1) * rng.uniform(0.1, 0.6))).clip(0, 255).astype(np.uint8)
-    turn = cv2.getRotationMatrix2D((0, 0), rng.choice([0, 90, rng.uniform(0, 360)]), side / rng.uniform(200, 600))
+        texture = (
+            (texture * (1 + (grain / grain.mean() - 1) * rng.uniform(0.1, 0.6))).clip(0, 255).astype(np.uint8)
+        )
+    turn = cv2.getRotationMatrix2D(
+        (0, 0), rng.choice([0, 90, rng.uniform(0, 360)]), side / rng.uniform(200, 600)
+    )
     return np.asarray(cv2.warpAffine(texture, turn, (side, side), borderMode=cv2.BORDER_REFLECT), np.uint8)
 
 
@@ -32,7 +36,9 @@ def draw_table(side: int, rng: np.random.Generator) -> Image:
     if rng.random() < 0.4:
         marked, dark = table.copy(), rng.uniform(10, 90) * rng.uniform(0.8, 1.3, 3)
         for _ in range(rng.integers(1, 7)):
-            scribble(marked, dark if rng.random() < 0.75 else any_color(rng), side * rng.uniform(0.02, 0.13), rng)
+            scribble(
+                marked, dark if rng.random() < 0.75 else any_color(rng), side * rng.uniform(0.02, 0.13), rng
+            )
         for spot in rng.integers(side, size=(rng.integers(8), 2)).tolist():  # crumbs and screw holes
             cv2.circle(marked, spot, int(rng.integers(1, 4)), any_color(rng).tolist(), -1, cv2.LINE_AA)
         # Ink lets the table's grain through, and wears off.
@@ -55,5 +61,7 @@ def draw_glare(side: int, rng: np.random.Generator) -> np.ndarray:
         size = np.array([rng.uniform(0.04, 0.5), rng.uniform(0.01, 0.1)])
         patch = _rectangle(side, rng.random(2), size, rng.choice([0, 90, rng.uniform(0, 180)]))
         width = int(side * np.exp(rng.uniform(np.log(0.008), np.log(0.15)))) + 1
-        glare += cv2.blur(cv2.blur(patch, (width, width)), (width, width)) * np.float32(rng.uniform(0.15, 1) / 255)
+        glare += cv2.blur(cv2.blur(patch, (width, width)), (width, width)) * np.float32(
+            rng.uniform(0.15, 1) / 255
+        )
     return glare.clip(0, 1)

@@ -46,7 +46,9 @@ class Studio:
     def place(self, poses: np.ndarray) -> None:
         self.poses = poses
         for body, (x, y, yaw) in enumerate(poses):
-            self._bullet.resetBasePositionAndOrientation(body, (x, y, 0), (0, 0, np.sin(yaw / 2), np.cos(yaw / 2)))
+            self._bullet.resetBasePositionAndOrientation(
+                body, (x, y, 0), (0, 0, np.sin(yaw / 2), np.cos(yaw / 2))
+            )
 
     def render(self, canvas: Canvas) -> Layers:
         assert canvas.eye is not None
@@ -134,7 +136,9 @@ def shade(
     if light.contact:
         low = ((layers.bodies > 0) & (layers.heights < 0.06)).astype(np.float32)
         on_table *= 1 - light.contact * cv2.GaussianBlur(low, (0, 0), 0.004 / canvas.pitch)
-        lit *= 1 - light.contact * (cv2.dilate(layers.bodies, np.ones((2, 2), np.uint8))[rows, columns] != bodies)
+        lit *= 1 - light.contact * (
+            cv2.dilate(layers.bodies, np.ones((2, 2), np.uint8))[rows, columns] != bodies
+        )
     picture = table * on_table[..., None]
     colors = layers.colors[rows, columns] * lit[:, None] + (255 * gloss * shine)[:, None]
     if light.mirror:
@@ -159,7 +163,9 @@ def _geometry(
         rise = np.where(ahead, z[1] - here, here - z[-1])
         tangents.append(np.column_stack([canvas.to_points(pixels + step, here + rise), here + rise]) - points)
     normals = np.cross(*tangents)
-    return points.astype(np.float32), (normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)
+    return points.astype(np.float32), (normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(
+        np.float32
+    )
 
 
 def uneven_light(side: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from slotpush.core.formats.stills import HEIGHT_UNIT, JUNK, Still
+from slotpush.core.geometry import rotate
 
 DEPTH_SHARE = 0.3  # of calibrated stills
 _BLOCK = np.ones((3, 3), np.uint8)
@@ -13,10 +14,26 @@ _BLOCK = np.ones((3, 3), np.uint8)
 
 def mirrored(still: Still) -> Still:
     """Left for right, which keeps a camera that stands below the picture there."""
-    eye = still.canvas.eye and (-still.canvas.eye[0], *still.canvas.eye[1:])
+    eye = still.camera.eye and (-still.camera.eye[0], *still.camera.eye[1:])
     image, labels, height_map = (cv2.flip(m, 1) for m in (still.image, still.labels, still.height_map))
     footprints = still.footprints * np.float32([-1, 1])
-    return Still(image, replace(still.canvas, eye=eye), labels, height_map, footprints, still.heights)
+    return Still(
+        image, replace(still.camera, eye=eye), still.calibrated, labels, height_map, footprints, still.heights
+    )
+
+
+def shadowed(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray]:
+    """The still under one more lamp, and its hard shadows, which are what is most often taken for an object."""
+    reach = rotate(np.array([rng.uniform(0.25, 1.3), 0]), rng.uniform(-np.pi, np.pi))
+    shadows = np.zeros_like(still.labels)
+    for footprint, height in zip(still.footprints, still.heights, strict=True):
+        corners = still.camera.to_pixels(np.concatenate([footprint, footprint + reach * height]))
+        cv2.fillConvexPoly(shadows, cv2.convexHull(corners.astype(np.int32)), (255,))
+    shadows[still.labels > 0] = 0
+    soft = cv2.GaussianBlur(shadows, (5, 5), rng.uniform(0.4, 1.3))
+    lost = rng.uniform(0.2, 0.62) * rng.uniform(0.93, 1.07, 3)
+    light = cv2.merge([cv2.convertScaleAbs(soft, alpha=-share, beta=255) for share in lost])
+    return replace(still, image=cv2.multiply(still.image, light, scale=1 / 255)), shadows
 
 
 def _noise(cells: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -59,24 +76,40 @@ def _roughened(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def noisy_mask(still: Still, label: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """An object's mask and that of all others, perhaps cut in two, or run into a neighbour or a shadow."""
     own, everything, chance = _halved(still.labels == label), _halved(still.labels > 0), rng.random()
-    if chance < 0.14:
+    if chance < 0.1:
         part = _side(own, rng.uniform(0.35, 0.95), rng)
         everything, own = everything - (own - part) * (rng.random() < 0.5), part
-    elif chance < 0.34:
+    elif chance < 0.24:
         near = still.labels[::2, ::2][cv2.dilate(own, _BLOCK) > 0]
         if len(near := near[(near != label) & (near > 0) & (near < JUNK)]):
             neighbour = _halved(still.labels == rng.choice(near))
-            share = min(rng.uniform(0.1, 1.6), 0.85 * own.sum() / neighbour.sum())
+            share = min(rng.uniform(0.1, 1.3), 0.6 * own.sum() / neighbour.sum())
             own = own + _side(neighbour, share, rng)
-    elif chance < 0.42:
+    elif chance < 0.3:
         own = np.maximum(own, np.roll(own, rng.integers(-4, 5, 2), (0, 1)) * (1 - everything))
     rough = _roughened(own, rng)
-    return rough, cv2.blur((everything - np.maximum(own, rough)).clip(0), (2, 2) if rng.random() < 0.3 else (1, 1))
+    return rough, cv2.blur(
+        (everything - np.maximum(own, rough)).clip(0), (2, 2) if rng.random() < 0.3 else (1, 1)
+    )
 
 
-def false_mask(still: Still, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def false_mask(
+    still: Still, shadows: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """A patch that stands out but is no object, such as a mark, a shadow or a gripper; and the objects' mask."""
-    small, objects = cv2.resize(still.image, None, fx=0.5, fy=0.5), _halved((still.labels > 0) & (still.labels < JUNK))
+    small, objects = (
+        cv2.resize(still.image, None, fx=0.5, fy=0.5),
+        _halved((still.labels > 0) & (still.labels < JUNK)),
+    )
+    if shadows is not None and rng.random() < 0.7:
+        _, regions, sizes, _ = cv2.connectedComponentsWithStats(
+            cv2.morphologyEx(shadows[::2, ::2], cv2.MORPH_OPEN, _BLOCK)
+        )
+        if len(sizes) > 1:
+            own = (regions == 1 + rng.choice(len(sizes) - 1, p=sizes[1:, 4] / sizes[1:, 4].sum())).astype(
+                np.float32
+            )
+            return _roughened(_side(own, min(rng.uniform(0.3, 1.5), 1), rng), rng), objects
     contrast = cv2.absdiff(small, cv2.blur(small, (21, 21))).sum(2) * (cv2.dilate(objects, _BLOCK) == 0)
     spots = rng.integers(contrast.shape, size=(rng.choice([30, 400]), 2))
     row, column = spots[contrast[tuple(spots.T)].argmax()].tolist()

@@ -27,6 +27,8 @@ def _cache_shard(job: tuple[Path, Path, Path]) -> None:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
     with open_shard(shard, "stills") as file:
-        features = [session.run(None, {"image": image[None]})[0].astype(np.float16) for image in file["image"]]
+        features = [
+            session.run(None, {"image": image[None]})[0].astype(np.float16) for image in file["image"]
+        ]
     with written_aside(path) as aside:
         aside.write_bytes(save({"features": np.concatenate(features)}))

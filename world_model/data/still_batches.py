@@ -18,13 +18,17 @@ from slotpush.core.errors import SlotpushError
 from slotpush.core.formats.dataset import open_shard
 from slotpush.core.formats.stills import HAND, Still, StillShard
 from slotpush.core.schedule import Schedule
-from slotpush.world_model.data.corruption import false_mask, mirrored, noisy_height_map, noisy_mask
+from slotpush.world_model.data.corruption import false_mask, mirrored, noisy_height_map, noisy_mask, shadowed
 from slotpush.world_model.training.distributed import ALONE, Ranks
 
 CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle only in a whole one
 PER_SCENE = 4  # objects glimpsed, each in both stills
-FALSE_SHARE = 0.1
-LEAST_SHOWN = 30  # pixels
+FALSE_SHARE = 0.11
+SHADOW_SHARE = 0.4
+LEAST_SHOWN = (
+    0.3,
+    0.9,
+)  # of a footprint's area; each scene draws its own limit, so few glimpses are hopeless
 OPEN_SHARDS = 400  # in each process; well under the usual limit on open files
 
 
@@ -74,6 +78,7 @@ class CropBatches(_Batches):
         still = stills[row := int(rng.integers(len(stills)))]
         if not self.caches:  # the cached features are of the still as it is
             still = mirrored(still) if rng.random() < 0.5 else still
+            still = shadowed(still, rng)[0] if rng.random() < SHADOW_SHARE else still
             if rng.random() < 0.4 and not (still.labels == HAND).any():
                 still = replace(still, image=still.image[..., rng.permutation(3)])
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
@@ -92,32 +97,38 @@ class CropBatches(_Batches):
 
 
 class GlimpseBatches(_Batches):
-    """Glimpses, their footprints, and the rest of the truth. Rows 2i and 2i + 1 show one object."""
+    """Glimpses, their footprints and tops, and the rest of the truth. Rows 2i and 2i + 1 show one object."""
 
     def _draws(self, step: int) -> int:
         return self.schedule.batch_size // (2 * PER_SCENE)
 
     def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
         shown = np.zeros(0)
-        while not len(shown):
+        while len(shown) < 2:
             shard = _opened(self.shards[rng.integers(len(self.shards))])
             first = 2 * int(rng.integers(len(shard) // 2))
             stills = [shard[first], shard[first + 1]]
-            areas = [4 * np.bincount(still.labels[::2, ::2].ravel(), minlength=256) for still in stills]
-            shown = np.flatnonzero(np.minimum(*areas)[1 : len(stills[0].heights) + 1] >= LEAST_SHOWN)
+            shown = np.flatnonzero(np.minimum(*map(_shown, stills)) >= rng.uniform(*LEAST_SHOWN))
+        odds = stills[0].heights[shown] + 0.03  # tall objects have most to teach
         colors = rng.permutation(3) if rng.random() < 0.6 else np.arange(3)
-        chosen, samples = np.resize(rng.permutation(shown), PER_SCENE), []
+        chosen, samples = (
+            np.resize(rng.choice(shown, min(len(shown), PER_SCENE), False, odds / odds.sum()), PER_SCENE),
+            [],
+        )
         for still in stills:
             still = mirrored(still) if rng.random() < 0.5 else still
+            still, shadows = shadowed(still, rng) if rng.random() < SHADOW_SHARE else (still, None)
             view = View(np.take(still.image, colors, 2), still.canvas, noisy_height_map(still, rng))
-            samples.append([_glimpse(still, view, index, rng) for index in chosen])
+            samples.append([_glimpse(still, shadows, view, index, rng) for index in chosen])
         return [sample for pair in zip(*samples, strict=True) for sample in pair]
 
 
-def _glimpse(still: Still, view: View, index: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _glimpse(
+    still: Still, shadows: np.ndarray | None, view: View, index: int, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
     """Half have the rough window that a mask gives, and half the better one that a first glimpse does."""
     real, height, footprint = rng.random() > FALSE_SHARE, float(still.heights[index]), still.footprints[index]
-    own, others = noisy_mask(still, index + 1, rng) if real else false_mask(still, rng)
+    own, others = noisy_mask(still, index + 1, rng) if real else false_mask(still, shadows, rng)
     if not real or rng.random() < 0.45:
         guess = height * np.exp(rng.normal(0, 0.28)) + rng.normal(0, 0.004)
         window = Window.guessed(own, guess, view.canvas.scaled(0.5))
@@ -127,13 +138,25 @@ def _glimpse(still: Still, view: View, index: int, rng: np.random.Generator) -> 
         window = replace(window, x=window.x + x, y=window.y + y, half=window.half * np.exp(zoom))
     if view.canvas.eye is None:
         window = replace(window, turn=np.pi / 2 * rng.integers(4))
-    corners = np.round(16 * window.canvas.scaled(4).to_pixels(footprint)).astype(np.int32)
-    fine = cv2.fillPoly(np.zeros((4 * GLIMPSE,) * 2, np.uint8), [corners], (255,), shift=4)
-    target = cv2.resize(fine, (GLIMPSE, GLIMPSE), interpolation=cv2.INTER_AREA) / np.float32(255)
+    # Where the second picture shows the top, if the window's height is wrong or the lean unknown.
+    top = view.canvas.to_points(still.camera.to_pixels(footprint, height), window.height)
+    target = np.stack([_filled(outline, window) for outline in (footprint, top)])
     # A height can be read only from parallax or from depth.
     legible = 1.0 if view.canvas.eye is not None else 0.15
     truth = (height - window.height) / window.half, real * legible, real, _is_round(footprint)
     return window.glimpse(view, own, others), target, np.array(truth, np.float32)
+
+
+def _filled(outline: np.ndarray, window: Window) -> np.ndarray:
+    corners = np.round(16 * window.canvas.scaled(4).to_pixels(outline)).astype(np.int32)
+    fine = cv2.fillPoly(np.zeros((4 * GLIMPSE,) * 2, np.uint8), [corners], (255,), shift=4)
+    return cv2.resize(fine, (GLIMPSE, GLIMPSE), interpolation=cv2.INTER_AREA) / np.float32(255)
+
+
+def _shown(still: Still) -> np.ndarray:
+    """How many times its footprint's area shows of each object."""
+    areas = 4 * np.bincount(still.labels[::2, ::2].ravel(), minlength=256)[1 : len(still.heights) + 1]
+    return areas / [cv2.contourArea(ring / still.camera.pitch) + 20 for ring in still.footprints]
 
 
 def _is_round(footprint: np.ndarray) -> bool:

@@ -24,7 +24,8 @@ class GlimpseConfig:
 class Reading(NamedTuple):
     """Lengths are in halves of the window."""
 
-    footprints: Tensor  # (B, GLIMPSE, GLIMPSE) logits
+    # (B, 2, GLIMPSE, GLIMPSE) logits: the footprint; and the same where the top seems to be, which is sharper
+    footprints: Tensor
     rise: Tensor  # (B,): how much taller the object is than the window supposed
     log_error: Tensor  # (B,): how far off the footprint's edge is expected to be, on average
     real: Tensor  # (B,) logits: it is an object, and no shadow, mark or part of an arm
@@ -36,7 +37,7 @@ class GlimpseEncoder(nn.Module):
     def __init__(self, config: GlimpseConfig) -> None:
         super().__init__()
         cells = (GLIMPSE >> len(config.widths) - 1) ** 2
-        self.net = UNet(config.widths, 1, GLIMPSE_CHANNELS)
+        self.net = UNet(config.widths, 2, GLIMPSE_CHANNELS)
         self.summary = mlp(cells * config.widths[-1], 96, 4)
         self.texture = nn.Sequential(nn.Conv2d(3, 24, 2, 2), nn.ReLU(), nn.Conv2d(24, 24, 1), nn.ReLU())
         self.describe = mlp(48, 64, config.descriptor)
@@ -46,11 +47,11 @@ class GlimpseEncoder(nn.Module):
         colors = (colors * (torch.arange(GLIMPSE_CHANNELS, device=glimpses.device) < TOP.stop))[:, None, None]
         centred = glimpses * (1 + 3 * colors) - 2 * colors
         levels = self.net.descend(centred)
-        footprints = 4 * self.net.ascend(levels)[:, 0].float()
+        footprints = 2 * self.net.ascend(levels).float()
         rise, log_error, real, round_ = self.summary(levels[-1].flatten(1)).float().unbind(1)
         # Pooled over all that shows, and over the top alone, so that no turn changes it.
         own = glimpses[:, _OWN]
-        regions = F.avg_pool2d(torch.stack([own, own * footprints.detach().sigmoid()], 1), 2).flatten(2)
+        regions = F.avg_pool2d(torch.stack([own, own * footprints[:, 1].detach().sigmoid()], 1), 2).flatten(2)
         pooled = regions @ self.texture(centred[:, TOP]).flatten(2).transpose(1, 2)
         descriptors = self.describe((pooled / (regions.sum(2, keepdim=True) + 0.1)).flatten(1)).float()
         return Reading(footprints, 0.5 * rise, log_error - 4, real + 2, round_, descriptors)
@@ -60,20 +61,22 @@ class GlimpseEncoder(nn.Module):
         with fast_arithmetic(glimpses.device):
             read = self(glimpses)
         rise, rise_weight, real, round_ = truth.unbind(1)
-        edge = footprints.diff(dim=1).abs().sum((1, 2)) + footprints.diff(dim=2).abs().sum((1, 2)) + 10
-        wrong = F.binary_cross_entropy_with_logits(read.footprints, footprints, reduction="none").sum((1, 2))
-        astray = (read.footprints.sigmoid() - footprints).abs().sum((1, 2)) / edge  # pixels
-        error = (astray.detach() + 0.01) / (GLIMPSE / 2)
+        edge = footprints.diff(dim=2).abs().sum((2, 3)) + footprints.diff(dim=3).abs().sum((2, 3)) + 10
+        wrong = F.binary_cross_entropy_with_logits(read.footprints, footprints, reduction="none").sum((2, 3))
+        astray = (read.footprints.sigmoid() - footprints).abs().sum((2, 3)) / edge  # pixels
+        error = (astray[:, 0].detach() + 0.01) / (GLIMPSE / 2)
         first, second = read.descriptors[::2], read.descriptors[1::2]
         apart = ((first[:, None] - second).square().sum(2) + 1e-4).sqrt()
         pairs, same = real[::2, None] * real[1::2], torch.eye(len(first), device=real.device)
         return {
             # The root keeps the few hopeless glimpses from drowning the precision of the rest.
-            "footprint": 2 * (((wrong / edge + 0.05).sqrt() + 0.3 * astray) * real).mean(),
-            "height": 2 * (F.smooth_l1_loss(read.rise, rise, reduction="none", beta=0.03) * rise_weight).mean(),
+            "footprint": 2 * (((wrong / edge + 0.05).sqrt() + 0.3 * astray) * real[:, None]).mean(),
+            "height": 3
+            * (F.smooth_l1_loss(read.rise, rise, reduction="none", beta=0.03) * rise_weight).mean(),
             "error": 0.1 * ((read.log_error - error.log()).abs() * real).mean(),
             "real": 0.5 * F.binary_cross_entropy_with_logits(read.real, real),
-            "round": 0.3 * (F.binary_cross_entropy_with_logits(read.round, round_, reduction="none") * real).mean(),
+            "round": 0.3
+            * (F.binary_cross_entropy_with_logits(read.round, round_, reduction="none") * real).mean(),
             "descriptor": (apart * same * pairs).sum() / len(first) * 0.5
             + 1.5 * ((1 - apart).relu().square() * (1 - same) * pairs).mean(),
         }

@@ -82,7 +82,11 @@ def _first_model(init: Path, config: EncoderConfig) -> tuple[WorldModel, dict[st
     first, about = WorldModel.load(init)
     backbone = NAME if config.backbone else first.config.backbone
     torch.manual_seed(config.seed)
-    model = WorldModel(replace(first.config, slots=CONFIG, glimpse=first.config.glimpse or GlimpseConfig(), backbone=backbone))
+    model = WorldModel(
+        replace(
+            first.config, slots=CONFIG, glimpse=first.config.glimpse or GlimpseConfig(), backbone=backbone
+        )
+    )
     known, net = first.state_dict(), model.slots.backbone
     with torch.no_grad():
         if first.config.glimpse is None:
@@ -98,13 +102,26 @@ def _first_model(init: Path, config: EncoderConfig) -> tuple[WorldModel, dict[st
 
 def _train_part(job: tuple[_Run, str, int]) -> None:
     run, part, cpus = job
-    model, schedule, seed = _first_model(run.init, run.config)[0].to(run.device), getattr(run.config, part), run.config.seed
+    model, schedule, seed = (
+        _first_model(run.init, run.config)[0].to(run.device),
+        getattr(run.config, part),
+        run.config.seed,
+    )
     cv2.setNumThreads(1)
     tuning = Tuning.best(run.device, cpus)
 
-    def segmenter_loss(noise: Sequence[Tensor], images: Tensor, geometry: Tensor, labels: Tensor, heights: Tensor, *cached: Tensor) -> Terms:
+    def segmenter_loss(
+        noise: Sequence[Tensor],
+        images: Tensor,
+        geometry: Tensor,
+        labels: Tensor,
+        heights: Tensor,
+        *cached: Tensor,
+    ) -> Terms:
         features = cached[0].float() * (noise[2] < FEATURE_DROPOUT) if cached else None
-        return model.slots.supervised_loss(relight(shrink(images), noise[0], noise[1]), geometry, features, labels, heights)
+        return model.slots.supervised_loss(
+            relight(shrink(images), noise[0], noise[1]), geometry, features, labels, heights
+        )
 
     def glimpse_loss(noise: Sequence[Tensor], glimpses: Tensor, footprints: Tensor, truth: Tensor) -> Terms:
         # Two views of an object are in one light, give or take.
@@ -118,11 +135,21 @@ def _train_part(job: tuple[_Run, str, int]) -> None:
     batches = CropBatches(*arguments, run.caches) if part == "slots" else GlimpseBatches(*arguments)
 
     def losses(step: int, rng: np.random.Generator) -> Terms:
-        batch, normal = [upload(tensor, run.device) for tensor in loader.get(step)], normal_source(rng, run.device)
+        batch, normal = (
+            [upload(tensor, run.device) for tensor in loader.get(step)],
+            normal_source(rng, run.device),
+        )
         count, side = len(batch[0]), batch[1].shape[-1]
-        noise = [normal(count, LIGHTS), normal(count, 3, side, side), *(normal(*f.shape[:2], 1, 1) for f in batch[4:])]
+        noise = [
+            normal(count, LIGHTS),
+            normal(count, 3, side, side),
+            *(normal(*f.shape[:2], 1, 1) for f in batch[4:]),
+        ]
         return compiled(noise, *batch)
 
-    with at_most_threads(cpus), closing(Prefetcher(batches, tuning.loaders, run.device.type == "cuda")) as loader:
+    with (
+        at_most_threads(cpus),
+        closing(Prefetcher(batches, tuning.loaders, run.device.type == "cuda")) as loader,
+    ):
         network = getattr(model, part).to(memory_format=torch.channels_last)
         fit(network, losses, schedule, folder=run.out, name=part, seed=seed, ranks=run.ranks, muon=True)

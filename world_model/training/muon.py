@@ -29,7 +29,9 @@ class Muon(torch.optim.Optimizer):
                 matrix = _orthogonal(gradient.lerp(mean, MOMENTUM).flatten(1))
                 change = matrix.view(weights.shape) * 0.2 * max(matrix.shape) ** 0.5
             else:
-                square = state.setdefault("square", gradient.square()).lerp_(gradient.square(), 1 - SECOND_MOMENT)
+                square = state.setdefault("square", gradient.square()).lerp_(
+                    gradient.square(), 1 - SECOND_MOMENT
+                )
                 change = mean / (square.sqrt() + 1e-8)
             weights.mul_(1 - group["lr"] * group["weight_decay"]).sub_(change, alpha=group["lr"])
 
@@ -41,5 +43,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(4):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
     return matrix

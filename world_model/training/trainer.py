@@ -57,8 +57,12 @@ class Descent:
         muon: bool = False,
     ) -> None:
         self.model, self.schedule = model, schedule
-        self.optimiser = Muon(model.parameters(), schedule.weight_decay) if muon else torch.optim.AdamW(
-            model.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=fused or None
+        self.optimiser = (
+            Muon(model.parameters(), schedule.weight_decay)
+            if muon
+            else torch.optim.AdamW(
+                model.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=fused or None
+            )
         )
         objective = _Objective(model, losses, seed)
         self._objective = objective if ranks.count == 1 else DistributedDataParallel(objective)

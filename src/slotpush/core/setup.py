@@ -20,7 +20,7 @@ OBJECT_HEIGHT_RANGE = (0.0, 0.15)
 FRAME_AGE_RANGE = (0.01, 60.0)
 MAX_REGIONS = 32
 MAX_OBJECTS = 10  # on one table
-KEYS = ("workspace", "pusher", "keep_out", "calibration", "object_height", "max_frame_age")
+KEYS = ("workspace", "pusher", "keep_out", "fixtures", "calibration", "object_height", "max_frame_age")
 
 
 def _require_within(what: str, value: float, limits: tuple[float, float], unit: str) -> None:
@@ -58,14 +58,29 @@ class KeepOut:
         return np.maximum(np.minimum(a, b).max(-1), 0) <= np.minimum(np.maximum(a, b).min(-1), 1)
 
 
+@dataclass(frozen=True)
+class Fixture(KeepOut):
+    """Something that is fixed to the table. What is seen there is no object."""
+
+    height: float = 0.0  # where it is not given, the pusher's travel_height is taken to clear it
+
+
+def _rectangle(entry: Fields) -> tuple[float, float, float, float]:
+    x, y = (sorted(entry.array(axis, (2,), -2, 2, "metres").tolist()) for axis in "xy")
+    if x[0] == x[1] or y[0] == y[1]:
+        entry.fail("the region has no area. Give `x: [from, to]` and `y: [from, to]`.")
+    return x[0], y[0], x[1], y[1]
+
+
 def read_keep_out(fields: Fields) -> tuple[KeepOut, ...]:
-    regions = []
-    for entry in fields.entries("keep_out", ("x", "y"), MAX_REGIONS):
-        x, y = (sorted(entry.array(axis, (2,), -2, 2, "metres").tolist()) for axis in "xy")
-        if x[0] == x[1] or y[0] == y[1]:
-            entry.fail("the region has no area. Give `x: [from, to]` and `y: [from, to]`.")
-        regions.append(KeepOut(x[0], y[0], x[1], y[1]))
-    return tuple(regions)
+    return tuple(KeepOut(*_rectangle(entry)) for entry in fields.entries("keep_out", ("x", "y"), MAX_REGIONS))
+
+
+def _read_fixtures(fields: Fields) -> tuple[Fixture, ...]:
+    return tuple(
+        Fixture(*_rectangle(entry), entry.number("height", 0, TRAVEL_HEIGHT_RANGE[1], "metres", 0.0))
+        for entry in fields.entries("fixtures", ("x", "y", "height"), MAX_REGIONS)
+    )
 
 
 def calibration_path(setup_file: Path) -> Path:
@@ -84,6 +99,7 @@ class Pusher:
     push_height: float = 0.004  # this low, nothing topples
     travel_height: float = 0.1
     speed: float = 0.05  # m/s, during a stroke
+    tip_error: float = 0.0  # how far the tip may be from where it is sent; it widens the landing clearance
 
     def __post_init__(self) -> None:
         _require_within("A pusher's radius", self.radius, RADIUS_RANGE, "m")
@@ -103,8 +119,9 @@ class Setup:
     pusher: Pusher = Pusher()
     keep_out: tuple[KeepOut, ...] = ()
     calibration: Calibration | None = None
-    object_height: float = 0.027  # the model finds top faces, so frames are rectified to their plane
+    object_height: float = 0.027  # the plane of top-down frames, and of all objects for a flat model
     max_frame_age: float = 1.0  # seconds
+    fixtures: tuple[Fixture, ...] = ()
 
     def __post_init__(self) -> None:
         _require_within("object_height", self.object_height, OBJECT_HEIGHT_RANGE, "m")
@@ -151,16 +168,29 @@ class Setup:
             calibration,
             fields.number("object_height", *OBJECT_HEIGHT_RANGE, "metres", cls.object_height),
             fields.number("max_frame_age", *FRAME_AGE_RANGE, "seconds", cls.max_frame_age),
+            _read_fixtures(fields),
         )
 
-    def top_down(self, image: object, name: str = "The image") -> Image:
-        """Check a frame, and rectify it if it is a raw frame of the calibrated camera."""
+    def is_raw(self, image: object, name: str = "The image") -> bool:
+        """Check a frame, and say whether it is a raw one of the calibrated camera, or else top-down."""
         frame = check_image(image, name)
         if self.calibration is None:
             check_top_down(frame, self.workspace, name)
-            return frame
+            return False
         intrinsics = self.calibration.intrinsics
         if frame.shape[:2] == self.workspace.image_shape(IMAGE_SIZE) != intrinsics.shape:
-            return frame
+            return False
         intrinsics.check_size(frame.shape, name)
-        return rectifier(self.calibration, self.workspace, self.object_height)(frame)
+        return True
+
+    def top_down(self, image: object, name: str = "The image") -> Image:
+        """Check a frame, and rectify it if it is a raw one."""
+        frame = check_image(image, name)
+        if self.is_raw(frame, name) and self.calibration:
+            return rectifier(self.calibration, self.workspace, self.object_height)(frame)
+        return frame
+
+    @property
+    def regions(self) -> tuple[KeepOut, ...]:
+        """All that the pusher and the objects must keep out of."""
+        return (*self.keep_out, *self.fixtures)

@@ -26,49 +26,54 @@ def pixel_map(function: Callable[[np.ndarray], np.ndarray], shape: tuple[int, ..
     return cv2.resize(knots, None, fx=step, fy=step)[step : step + shape[0], step : step + shape[1]]
 
 
-class Rectifier:
-    """Resamples frames onto a level plane `height` above the table.
+class Resampler:
+    """Resamples frames of one size into a picture. What lies outside the frame gets the median of the rest."""
 
-    A part of the workspace that lies outside the frame gets the median colour of the rest.
-    """
-
-    def __init__(self, calibration: Calibration, workspace: Workspace, height: float) -> None:
-        self._shape = rows, columns = workspace.image_shape(IMAGE_SIZE)
-        size = np.array(calibration.intrinsics.shape[::-1])
+    def __init__(
+        self, source: Callable[[np.ndarray], np.ndarray], shape: tuple[int, int], frame: tuple[int, ...]
+    ) -> None:
+        """`source` gives the frame's column and row for each of the picture's, or NaN."""
+        self._shape, size = shape, np.array(frame[1::-1])
 
         def sources(samples: int, scale: np.ndarray) -> np.ndarray:
-            shape = (rows * samples, columns * samples)
-            return pixel_map(
-                lambda at: (
-                    (calibration.to_pixels(workspace.to_points(at, shape), height) + 0.5) * scale - 0.5
-                ),
-                shape,
-            )
+            fine = shape[0] * samples, shape[1] * samples
+            return pixel_map(lambda at: (source((at + 0.5) / samples - 0.5) + 0.5) * scale - 0.5, fine)
 
-        centres = sources(1, np.ones(2))
-        column, row = centres[..., 0], centres[..., 1]
-        self._unseen = ~(
-            (column >= -0.5) & (column <= size[0] - 0.5) & (row >= -0.5) & (row <= size[1] - 0.5)
-        )
-        require(
-            self._unseen.mean() <= MAX_UNSEEN,
-            f"{self._unseen.mean():.0%} of the {workspace.width} x {workspace.height} m workspace is outside "
-            f"the camera's frame; at most {MAX_UNSEEN:.0%} may be. Make the workspace smaller in the setup "
-            "file, or move the camera back and calibrate again.",
-        )
+        self._centres = centres = sources(1, np.ones(2)).copy()
+        self.unseen = ~((centres >= -0.5) & (centres <= size - 0.5)).all(2)
         steps = [np.linalg.norm(np.diff(centres[::8, ::8], axis=axis), axis=-1) / 8 for axis in (0, 1)]
-        needed = max(float(np.nanmax(step)) for step in steps) / SAMPLE_SPACING
+        needed = max(float(np.nan_to_num(step).max()) for step in steps) / SAMPLE_SPACING or 1
         self._size = tuple(np.round(size * min(1, MAX_SAMPLES / needed)).astype(int).tolist())
         self._map = sources(min(int(np.ceil(needed)), MAX_SAMPLES), self._size / size).copy()
         cv2.patchNaNs(self._map, 0)
+        cv2.patchNaNs(self._centres, -9)
 
-    def __call__(self, frame: Image) -> Image:
+    def __call__(self, frame: Image, fill: bool = True) -> Image:
         shrunk = cv2.resize(frame, self._size, interpolation=cv2.INTER_AREA)
         fine = cv2.remap(shrunk, self._map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         image = np.asarray(cv2.resize(fine, self._shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
-        if self._unseen.any():
-            image[self._unseen] = np.median(image[~self._unseen], axis=0)
+        if self.unseen.any():
+            image[self.unseen] = np.median(image[::2, ::2][~self.unseen[::2, ::2]], axis=0) if fill else 0
         return image
 
+    def nearest(self, frame: np.ndarray) -> np.ndarray:
+        """For values that must not be mixed, such as depths. It gives 0 outside the frame."""
+        return cv2.remap(frame, self._centres, None, cv2.INTER_NEAREST)
 
-rectifier = lru_cache(maxsize=4)(Rectifier)
+
+@lru_cache(maxsize=4)
+def rectifier(calibration: Calibration, workspace: Workspace, height: float) -> Resampler:
+    """Raw frames -> the workspace, on a level plane `height` above the table."""
+    shape = workspace.image_shape(IMAGE_SIZE)
+    resampler = Resampler(
+        lambda at: calibration.to_pixels(workspace.to_points(at, shape), height),
+        shape,
+        calibration.intrinsics.shape,
+    )
+    require(
+        resampler.unseen.mean() <= MAX_UNSEEN,
+        f"{resampler.unseen.mean():.0%} of the {workspace.width} x {workspace.height} m workspace is outside "
+        f"the camera's frame; at most {MAX_UNSEEN:.0%} may be. Make the workspace smaller in the setup "
+        "file, or move the camera back and calibrate again.",
+    )
+    return resampler

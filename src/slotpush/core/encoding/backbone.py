@@ -44,7 +44,9 @@ def _download() -> Path:
 
     try:
         weights = Path(hf_hub_download(NAME, "model.safetensors"))
-    except Exception as error:  # the hub's client raises its transport's errors too, which share no base class
+    except (
+        Exception
+    ) as error:  # the hub's client raises its transport's errors too, which share no base class
         raise SlotpushError(f"{NAME} could not be downloaded ({type(error).__name__}). {OFFLINE}") from error
     require(
         sha256(weights) == SHA256,
@@ -61,7 +63,9 @@ def _convert(weights: Path, path: Path) -> None:
     from slotpush.core.encoding.dinov2 import build_graph
 
     with tempfile.TemporaryDirectory() as scratch, written_aside(path) as aside:
-        (exact := Path(scratch, FILE)).write_bytes(build_graph(load_file(weights), STRIDE).SerializeToString())
+        (exact := Path(scratch, FILE)).write_bytes(
+            build_graph(load_file(weights), STRIDE).SerializeToString()
+        )
         # Seven bits, because eight overflow on processors without VNNI, and would give other features there.
         quantize_dynamic(exact, aside, ["MatMul"], per_channel=True, reduce_range=True)
     path.with_suffix(".sha256").write_text(sha256(path))

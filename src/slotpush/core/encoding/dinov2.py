@@ -35,10 +35,19 @@ class _Graph:
         return self("Add", self("MatMul", x, weight), bias)
 
     def norm(self, x: str, name: str) -> str:
-        return self("LayerNormalization", x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"], epsilon=1e-6)
+        return self(
+            "LayerNormalization",
+            x,
+            self.weights[f"{name}.weight"],
+            self.weights[f"{name}.bias"],
+            epsilon=1e-6,
+        )
 
     def block(self, x: str, name: str) -> str:
-        normed, scales = self.norm(x, f"{name}.norm1"), [self.weights[f"{name}.layer_scale{i}.lambda1"] for i in (1, 2)]
+        normed, scales = (
+            self.norm(x, f"{name}.norm1"),
+            [self.weights[f"{name}.layer_scale{i}.lambda1"] for i in (1, 2)],
+        )
 
         def heads(kind: str, order: list[int], scale: float = 1.0) -> str:
             joined = self.linear(normed, f"{name}.attention.attention.{kind}", scale)

@@ -12,6 +12,7 @@ import numpy as np
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.geometry import rotate
 
+PITCHES = (0.62 * 0.6 / 256, 0.6 / 256)  # metres for a pixel of the canvas, on a small table and on any other
 STRIDE = 16  # the segmenter's sides are multiples of this, and its pixels are twice the canvas's
 GEOMETRY = 5  # channels: the lean's x and y, whether it is known, the height map, and where that is known
 HEIGHT_SCALE = 16  # the segmenter's pixels, for one unit of height
@@ -30,6 +31,7 @@ class View:
     image: np.ndarray
     canvas: Canvas
     height_map: np.ndarray | None = None
+    unseen: np.ndarray | None = None  # the pixels that lie outside the frame
 
     def geometry(self) -> np.ndarray:
         """(GEOMETRY, H / 2, W / 2)"""
@@ -42,7 +44,10 @@ class View:
             planes[2] = 1
         if self.height_map is not None:
             heights = self.height_map[::2, ::2]
-            planes[3], planes[4] = np.nan_to_num(heights) / (HEIGHT_SCALE * canvas.pitch), np.isfinite(heights)
+            planes[3], planes[4] = (
+                np.nan_to_num(heights) / (HEIGHT_SCALE * canvas.pitch),
+                np.isfinite(heights),
+            )
         return planes
 
 
@@ -108,4 +113,6 @@ def _upright(point: np.ndarray, canvas: Canvas) -> float:
 
 def _cut(picture: np.ndarray, corners: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
     matrix = np.column_stack([corners[1] - corners[0], corners[2] - corners[0], corners[0]])
-    return cv2.warpAffine(picture, matrix, (GLIMPSE, GLIMPSE), None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border)
+    return cv2.warpAffine(
+        picture, matrix, (GLIMPSE, GLIMPSE), None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border
+    )

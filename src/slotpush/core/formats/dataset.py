@@ -21,7 +21,9 @@ def shard_path(folder: Path, index: int) -> Path:
     return folder / f"shard-{index:05d}.h5"
 
 
-def write_shard(path: Path, frames: Sequence[Mapping[str, Any]], about: Mapping[str, Any], kind: str = "dataset") -> None:
+def write_shard(
+    path: Path, frames: Sequence[Mapping[str, Any]], about: Mapping[str, Any], kind: str = "dataset"
+) -> None:
     """`about` holds the split, the config, the library and the like; each is stored as JSON."""
     content = io.BytesIO()  # HDF5 does not recover from a write that fails, as on a full disk
     with h5py.File(content, "w") as file:

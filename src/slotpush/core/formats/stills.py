@@ -19,18 +19,25 @@ class Still:
     """Rows 2i and 2i + 1 of a shard show the same objects in the same light, laid out anew."""
 
     image: np.ndarray
-    canvas: Canvas
+    camera: Canvas  # as it truly was
+    calibrated: bool  # whether the encoder may know that
     labels: np.ndarray  # i + 1 on what shows of object i
     height_map: np.ndarray  # uint8, in HEIGHT_UNIT
     footprints: np.ndarray  # (K, RING_POINTS, 2), in the table frame; filled even-odd, they keep their holes
     heights: np.ndarray  # (K,)
 
+    @property
+    def canvas(self) -> Canvas:
+        """What the encoder is told."""
+        return self.camera if self.calibrated else Canvas(self.camera.shape, self.camera.pitch)
+
     def row(self) -> dict[str, Any]:
         spare = MOST_OBJECTS - len(self.heights)
         return {
             "image": self.image,
-            "pitch": np.float32(self.canvas.pitch),
-            "eye": np.array(self.canvas.eye or (np.nan,) * 3, np.float32),
+            "pitch": np.float32(self.camera.pitch),
+            "calibrated": self.calibrated,
+            "truth/camera": np.array([*(self.camera.eye or ()), self.camera.plane], np.float32),
             "truth/mask": self.labels,
             "truth/height_map": self.height_map,
             "truth/footprints": np.pad(self.footprints, ((0, spare), (0, 0), (0, 0))).astype(np.float32),
@@ -43,13 +50,22 @@ class StillShard:
 
     def __init__(self, file: Any) -> None:
         self._maps = [file[key] for key in ("image", "truth/mask", "truth/height_map", "truth/footprints")]
-        self._pitches, self._eyes, self._heights = (file[key][:] for key in ("pitch", "eye", "truth/heights"))
+        keys = "pitch", "calibrated", "truth/camera", "truth/heights"
+        self._pitches, self._calibrated, self._cameras, self._heights = (file[key][:] for key in keys)
 
     def __len__(self) -> int:
         return len(self._pitches)
 
     def __getitem__(self, row: int) -> Still:
         image, labels, height_map, footprints = (maps[row] for maps in self._maps)
-        (x, y, z), laid = self._eyes[row].tolist(), self._heights[row] > 0
-        canvas = Canvas(image.shape[:2], float(self._pitches[row]), eye=None if np.isnan(z) else (x, y, z))
-        return Still(image, canvas, labels, height_map, footprints[laid], self._heights[row, laid])
+        (x, y, z, plane), laid = self._cameras[row].tolist(), self._heights[row] > 0
+        camera = Canvas(image.shape[:2], float(self._pitches[row]), plane=plane, eye=(x, y, z))
+        return Still(
+            image,
+            camera,
+            bool(self._calibrated[row]),
+            labels,
+            height_map,
+            footprints[laid],
+            self._heights[row, laid],
+        )

@@ -1,0 +1,79 @@
+"""The bundles in the package, by name, and onnxruntime's sessions of any bundle's graphs."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from slotpush.core.encoding import backbone
+from slotpush.core.errors import require
+from slotpush.core.formats.bundle import MANIFEST, read_manifest
+from slotpush.core.formats.files import sha256, write_json, written_aside
+
+SHIPPED = {"compact": Path(__file__).with_name("bundle"), "everyday": Path(__file__).with_name("everyday")}
+
+Graph = Callable[..., list[np.ndarray]]  # its inputs in their order -> its outputs
+
+
+def locate(bundle: Path | str | None) -> Path:
+    """A folder or a name. A folder that exists wins."""
+    if bundle is None:
+        return SHIPPED["compact"]
+    return Path(bundle) if Path(bundle).is_dir() else SHIPPED.get(str(bundle), Path(bundle))
+
+
+def open_graphs(
+    bundle: Path, manifest: dict[str, Any], providers: Sequence[str] | None = None, threads: int = 1
+) -> dict[str, Graph]:
+    files = {Path(name).stem: bundle / name for name in manifest["sha256"] if name.endswith(".onnx")}
+    if "backbone" in manifest and "backbone" not in files:
+        files["backbone"] = backbone.fetch_backbone()
+    return {name: open_graph(path, providers, threads) for name, path in files.items()}
+
+
+def open_graph(path: Path, providers: Sequence[str] | None = None, threads: int = 1) -> Graph:
+    wanted = [providers] if isinstance(providers, str) else list(providers or ["CPUExecutionProvider"])
+    available = onnxruntime.get_available_providers()
+    for provider in wanted:
+        require(
+            provider in available,
+            f"onnxruntime has no {provider} here; it has {', '.join(available)}. For a GPU, uninstall both "
+            "`onnxruntime` and `onnxruntime-gpu`, which share their files, and then install `onnxruntime-gpu`.",
+        )
+    require(threads >= 1, f"threads must be at least 1, not {threads}.")
+    options = onnxruntime.SessionOptions()
+    # The default counts the machine's cores, and misbehaves when only some are allowed.
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(str(path), options, providers=wanted)
+    missing = set(wanted) - set(session.get_providers())
+    require(
+        not missing, f"onnxruntime could not start {', '.join(missing)}. Check its drivers and libraries."
+    )
+    names = [tensor.name for tensor in session.get_inputs()]
+    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def copy_whole(bundle: Path, out: Path) -> dict[str, Any]:
+    """Copy a bundle together with its backbone, so that it needs neither a network nor an extra."""
+    manifest = read_manifest(bundle)
+    files = {name: bundle / name for name in manifest["sha256"]}
+    if "backbone" in manifest and backbone.FILE not in files:
+        files[backbone.FILE] = backbone.fetch_backbone()
+    manifest["sha256"] = {name: sha256(path) for name, path in files.items()}
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        same = (out / MANIFEST).is_file() and read_manifest(out) == manifest
+        require(
+            same,
+            f"{out} already holds something other than this bundle. Nothing was changed. Choose another --out.",
+        )
+        return manifest
+    with written_aside(out) as folder:
+        folder.mkdir()
+        for name, path in files.items():
+            shutil.copyfile(path, folder / name)
+        write_json(folder / MANIFEST, manifest)
+    return manifest

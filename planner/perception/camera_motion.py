@@ -1,0 +1,72 @@
+"""Notice a bumped camera from the table's own grain, which then shifts as a whole.
+
+Light, objects and their shadows change the picture in other ways. A table with no grain shows nothing.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from slotpush.planner.perception.encoder import Segments
+
+
+@dataclass(frozen=True)
+class MotionConfig:
+    """Lengths are in the canvas's pixels."""
+
+    tiles: int = 3  # along each side
+    least_tiles: int = 4  # must agree on a motion
+    least_shift: float = 2.0
+    distinct: float = 5.5  # a tile's best match counts from this many deviations above its others
+    agreement: float = 2.0
+
+
+class Grain:
+    """The fine texture of the bare table, as a spectrum for each tile."""
+
+    config = MotionConfig()
+
+    def __init__(self, segments: Segments) -> None:
+        view, count = segments.view, self.config.tiles
+        grey = cv2.cvtColor(view.image, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        fine = cv2.blur(grey, (2, 2)) - cv2.blur(grey, (8, 8))
+        covered = cv2.resize(np.maximum(segments.coverage, segments.foreign), grey.shape[::-1]) > 0.2
+        covered |= False if view.unseen is None else view.unseen
+        fine[cv2.dilate(covered.view(np.uint8), np.ones((13, 13), np.uint8)) > 0] = 0
+        self._pitch, self._shape = view.canvas.pitch, (len(grey) // count, grey.shape[1] // count)
+        self._spectra = None
+        if np.count_nonzero(fine[::4, ::4]) > 0.05 * fine[::4, ::4].size:
+            # Clipped, or the edge of one shadow would outweigh all the grain.
+            limit = 2 * np.abs(fine[::4, ::4]).mean()
+            tiles = fine[: count * self._shape[0], : count * self._shape[1]].clip(-limit, limit)
+            self._spectra = fft.rfft2(tiles.reshape(count, self._shape[0], count, -1).swapaxes(1, 2)).reshape(
+                count**2, self._shape[0], -1
+            )
+
+    def shift_from(self, earlier: "Grain") -> float | None:
+        """Metres by which the table seems to have moved; None if the two pictures do not tell."""
+        if self._spectra is None or earlier._spectra is None or self._shape != earlier._shape:
+            return None
+        config, sides = self.config, np.array(self._shape)
+        product = self._spectra * earlier._spectra.conj()
+        # Half whitened, which keeps a regular pattern from matching at every period.
+        match = fft.irfft2(product / np.sqrt(np.abs(product) + 1e-6), self._shape).reshape(len(product), -1)
+        peaks, noise = match.max(1), config.distinct * match.std(1)
+        rows, columns = (
+            (np.stack(np.unravel_index(match.argmax(1), self._shape), 1) + sides // 2) % sides - sides // 2
+        ).T
+        shifts = columns + 1j * rows
+        still = (peaks > noise) & ((np.abs(shifts) < config.least_shift) | (match[:, 0] > 0.7 * peaks))
+        moved = np.flatnonzero((peaks > noise) & ~still)
+        places = moved % config.tiles * sides[1] + 1j * (moved // config.tiles) * sides[0]
+        for a, b in combinations(range(len(moved)), 2):
+            twist = (shifts[moved[b]] - shifts[moved[a]]) / (places[b] - places[a])
+            agreed = (
+                np.abs(shifts[moved[a]] + twist * (places - places[a]) - shifts[moved]) <= config.agreement
+            )
+            if agreed.sum() >= max(config.least_tiles, still.sum() + 1):
+                return float(np.abs(shifts[moved[agreed]]).mean() * self._pitch)
+        return 0.0 if still.sum() >= 2 else None

@@ -1,0 +1,77 @@
+"""One thing that the encoder found."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.geometry import rotate
+
+CONFIDENT = 0.9
+_FINE = 4  # an outline is traced at this many times a map's resolution
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    slot: np.ndarray
+    identity: np.ndarray  # (N,) logits
+    outline: np.ndarray  # (P, 2): the footprint, in order and anticlockwise, in the table frame
+    mask: np.ndarray  # what shows of it, at the segmenter's resolution
+    height: float
+    error: float  # metres by which the outline is expected to be off, on average
+    confidence: float  # that it is an object at all
+    descriptor: np.ndarray | None = None
+    pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
+    hidden: bool = False  # it does not show now, and is remembered
+    disturbed: bool = False  # it may have moved since it last showed
+
+    @property
+    def is_object(self) -> bool:
+        return self.confidence > 0.5
+
+    def moved(self, pose: np.ndarray, layout: SlotLayout) -> "Detection":
+        """As it would be seen at this x and y, after this turn."""
+        slot, turn = self.slot.copy(), float(pose[2])
+
+        def turned(spectra: np.ndarray) -> np.ndarray:
+            return spectra * np.exp(1j * turn * np.arange(spectra.shape[-1]))
+
+        spectra = turned(layout.spectra(slot))
+        slot[layout.harmonics] = np.stack([spectra.real, spectra.imag]).ravel()
+        slot[:2], slot[layout.outline] = pose[:2], rotate(layout.outlines(slot), turn).T.ravel()
+        outline = rotate(self.outline - self.slot[:2], turn) + pose[:2]
+        return replace(
+            self, slot=slot, outline=outline, pattern=None if self.pattern is None else turned(self.pattern)
+        )
+
+    def silhouette(self, canvas: Canvas) -> np.ndarray:
+        """The pixels that a prism on its footprint would cover."""
+        return prism(self.outline, self.height, canvas)
+
+
+def prism(outline: np.ndarray, height: float, canvas: Canvas) -> np.ndarray:
+    picture = np.zeros(canvas.shape, np.uint8)
+    base, top = (canvas.to_pixels(outline, z) for z in (0, height))
+    for share in np.linspace(0, 1, int(np.abs(top - base).max() / 1.5) + 1 + (canvas.eye is not None)):
+        cv2.fillPoly(picture, [(16 * (base + share * (top - base))).astype(np.int32)], (1,), shift=4)
+    return picture > 0
+
+
+def trace(footprint: np.ndarray, canvas: Canvas) -> np.ndarray:
+    """Where a map of coverage crosses half of its peak, as points of the table."""
+    level = 0.5 * float(footprint.max())
+    left, top, width, height = cv2.boundingRect((footprint >= level).view(np.uint8))
+    patch = np.pad(footprint, 1)[top : top + height + 2, left : left + width + 2]
+    fine = cv2.resize(patch, None, fx=_FINE, fy=_FINE) >= 0.9 * level
+    rings = cv2.findContours(fine.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    ring = cv2.approxPolyDP(max(rings, key=len), 0.8, True) if rings else np.full((1, 1, 2), _FINE)
+    return canvas.to_points((ring[:, 0] + 0.5) / _FINE - 1.5 + (left, top))
+
+
+def evenly(outline: np.ndarray, count: int) -> np.ndarray:
+    """`count` points at equal steps round an outline."""
+    ring = np.append(outline, outline[:1], 0) @ [1, 1j]
+    along = np.r_[0, np.abs(np.diff(ring)).cumsum()]
+    return np.interp(np.arange(count) * along[-1] / count, along, ring).view(float).reshape(-1, 2)

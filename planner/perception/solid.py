@@ -1,0 +1,205 @@
+"""The encoder of a version 2 bundle: a segmenter, and then a glimpse of each slot that gives its footprint."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.encoding.inputs import HEIGHT_SCALE, HEIGHTS, STRIDE, View, Window
+from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
+from slotpush.core.geometry import rotate
+from slotpush.core.setup import Setup
+from slotpush.planner.bundles import Graph
+from slotpush.planner.perception.depth import check_registration
+from slotpush.planner.perception.detection import Detection, prism, trace
+from slotpush.planner.perception.encoder import NEIGHBOURS, Segments, bodies, finite
+from slotpush.planner.perception.grouping import Grouping
+
+
+@dataclass(frozen=True)
+class SolidConfig:
+    margin: float = 0.03  # m of table that a calibrated view shows round the workspace
+    headroom: float = (
+        0.13  # m; an object this tall at the edge leans out of the workspace, but not out of the view
+    )
+    most_lean: float = 0.2  # m; the cap on that, for a low camera
+    glimpses: int = 3  # at most, until a window fits its footprint
+    least_lean: float = 0.15  # under this, parallax says little of a height
+    gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
+    settled: float = 0.13  # the share of a window by which the next may differ from it
+    overlap: float = 0.3  # two footprints that share this much of the smaller are one object
+    unexplained: float = (
+        0.15  # a part of a mask that its footprint leaves over is another object from this share
+    )
+
+
+class SolidEncoder:
+    config = SolidConfig()
+
+    def __init__(
+        self, graphs: Mapping[str, Graph], manifest: Mapping[str, Any], layout: SlotLayout, setup: Setup
+    ) -> None:
+        self._graphs, self._group = graphs, Grouping()
+        finest, coarsest = manifest["image"]["pitch"]
+        self._pitch = float(np.clip(2 * setup.workspace.half.max() / 256, finest, coarsest))
+        self.canvas = self._canvas(setup)
+
+    def _canvas(self, setup: Setup) -> Canvas:
+        """With a calibration it is turned so that objects lean upwards, and has room for them to."""
+        if setup.calibration is None:
+            return Canvas(self._shape(2 * setup.workspace.half), self._pitch)
+        x, y, z = setup.calibration.camera_position.tolist()
+        turn, config = np.pi / 2 * round(np.arctan2(x, -y) / (np.pi / 2)), self.config
+        corners = setup.workspace.corners
+        lean = ((corners - (x, y)) * config.headroom / (z - config.headroom)).clip(
+            -config.most_lean, config.most_lean
+        )
+        shown = rotate(np.vstack([corners + np.sign(corners) * config.margin, corners + lean]), -turn)
+        right, up = rotate((shown.min(0) + shown.max(0)) / 2, turn).tolist()
+        return Canvas(
+            self._shape(np.ptp(shown, axis=0) - config.margin), self._pitch, (right, up), turn, 0.0, (x, y, z)
+        )
+
+    def _shape(self, size: np.ndarray) -> tuple[int, int]:
+        columns, rows = (np.ceil(size / self._pitch / (2 * STRIDE) - 1e-6).astype(int) * 2 * STRIDE).tolist()
+        return rows, columns
+
+    def canvas_about(self, radius: float) -> Canvas:
+        return Canvas(self._shape(np.full(2, 2 * radius + 0.06)), self._pitch)
+
+    def segment(self, view: View, careful: bool = False) -> Segments:
+        geometry = view.geometry()
+        maps = [self._maps(view.image, geometry)]
+        if careful:
+            maps.append(self._mirrored_maps(view.image, geometry, 1))
+        if careful and view.canvas.eye is None:
+            maps.append(self._mirrored_maps(view.image, geometry, 0))
+        coverage, right, down, foreign, unsafe, heights, scatter = np.mean(maps, 0)
+        masks = self._group(expit(coverage), np.stack([right, down]), np.exp(scatter.clip(max=3)))
+        return Segments(
+            view, masks, expit(foreign), expit(unsafe), heights * (2 * HEIGHT_SCALE * view.canvas.pitch)
+        )
+
+    def _maps(self, image: np.ndarray, geometry: np.ndarray) -> np.ndarray:
+        features = self._graphs["backbone"](image[None]) if "backbone" in self._graphs else []
+        halved = cv2.resize(image, None, fx=0.5, fy=0.5)[None]
+        if geometry[4].any():
+            by_color = self._graphs["encoder"](
+                halved, geometry[None] * (np.arange(len(geometry)) < 3)[:, None, None], *features
+            )[0][0]
+            heights = np.where(geometry[4], geometry[3], np.nan) * (2 * HEIGHT_SCALE * self._pitch)
+            check_registration(heights, np.maximum(by_color[0], by_color[3]) > 0, 2 * self._pitch)
+        return finite(self._graphs["encoder"](halved, geometry[None], *features))[0][0]
+
+    def _mirrored_maps(self, image: np.ndarray, geometry: np.ndarray, axis: int) -> np.ndarray:
+        geometry = np.flip(geometry, axis + 1).copy()
+        geometry[1 - axis] *= -1
+        maps = np.flip(self._maps(np.flip(image, axis).copy(), geometry), axis + 1)
+        maps[2 - axis] *= -1
+        return maps
+
+    def detect(self, segments: Segments, careful: bool = False) -> list[Detection]:
+        found = self.describe(segments, careful)
+        masks = self._regrouped(found, segments.canvas)
+        same = {id(detection.mask): detection for detection in found}
+        if len(masks) == len(found) and all(id(mask) in same for mask in masks):
+            return found
+        again = self._glimpse(
+            replace(segments, masks=masks), [mask for mask in masks if id(mask) not in same], careful
+        )
+        found = sorted(
+            [same[id(m)] for m in masks if id(m) in same] + again,
+            key=lambda d: d.error / d.slot[SIZE] - d.confidence,
+        )
+        return [d for i, d in enumerate(found) if not any(self._overlap(better, d) for better in found[:i])]
+
+    def _regrouped(self, found: Sequence[Detection], canvas: Canvas) -> list[np.ndarray]:
+        """Slots with one footprint are joined, and what no footprint accounts for gets a slot of its own."""
+        owners = np.arange(len(found))
+        for a, b in combinations(range(len(found)), 2):
+            if self._overlap(found[a], found[b]):
+                owners[owners == owners[b]] = owners[a]
+        masks = []
+        for owner in np.unique(owners):
+            first, *others = (found[row] for row in np.flatnonzero(owners == owner))
+            if others or not first.is_object:
+                masks.append(sum((other.mask for other in others), first.mask))
+                continue
+            beyond = first.mask * (1 - cv2.dilate(first.silhouette(canvas).view(np.uint8), NEIGHBOURS))
+            least = self.config.unexplained * first.mask.sum()
+            rest = (
+                [body for body in bodies(beyond) if body.sum() > least]
+                if least < beyond.sum() < first.mask.sum() - least
+                else []
+            )
+            masks += [first.mask - sum(rest), *rest] if rest else [first.mask]
+        return masks
+
+    def _overlap(self, a: Detection, b: Detection) -> bool:
+        if not (a.is_object and b.is_object) or np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.5 * (
+            a.slot[SIZE] + b.slot[SIZE]
+        ):
+            return False
+        canvas = Window.around(np.vstack([a.outline, b.outline]), 0, Canvas((1, 1), 1)).canvas.scaled(2)
+        first, second = (prism(d.outline, 0, canvas) for d in (a, b))
+        return bool((first & second).sum() > self.config.overlap * min(first.sum(), second.sum()))
+
+    def _height(self, guessed: float, window: Window, offset: np.ndarray, lean: np.ndarray) -> float:
+        """Parallax says more than the network's own guess: a top that lies past its footprint is higher."""
+        doubt = self.config.least_lean**2
+        rise = ((guessed - window.height) * doubt - self.config.gain * offset @ lean) / (doubt + lean @ lean)
+        return float(np.clip(window.height + rise, *HEIGHTS))
+
+    def describe(self, segments: Segments, careful: bool = False) -> list[Detection]:
+        return self._glimpse(segments, segments.masks, careful)
+
+    def _glimpse(self, segments: Segments, masks: Sequence[np.ndarray], careful: bool) -> list[Detection]:
+        """Glimpse each mask, and again about the footprint and at the height that this gives."""
+        view, everything = segments.view, np.maximum(segments.coverage, segments.foreign)
+        oblique, found = view.canvas.eye is not None, {}
+        windows = {
+            row: Window.guessed(mask, float((mask * segments.heights).sum() / mask.sum()), segments.canvas)
+            for row, mask in enumerate(masks)
+        }
+        for attempt in range(self.config.glimpses):
+            if not windows:
+                break
+            glimpses = np.stack(
+                [w.glimpse(view, masks[row], (everything - masks[row]).clip(0)) for row, w in windows.items()]
+            )
+            places = np.array([(w.x, w.y, w.turn, w.half, w.height) for w in windows.values()], np.float32)
+            # The graph pools a window's glimpses, of which the second is mirrored.
+            both = careful or (oblique and attempt > 0)
+            glimpses = np.stack([glimpses, glimpses[..., ::-1]], 1) if both else glimpses[:, None]
+            outputs = finite(self._graphs["glimpse"](glimpses, places))
+            for (row, window), read in zip(list(windows.items()), zip(*outputs, strict=True), strict=True):
+                slot, footprint, offset, height, error, pattern, identity, confidence, descriptor = read
+                outline = trace(footprint, window.canvas) + offset
+                height = self._height(float(height), window, offset, view.canvas.lean(slot[:2]))
+                confidence = float(confidence) * bool(footprint.max() > 0.5)
+                found[row] = Detection(
+                    slot,
+                    identity,
+                    outline,
+                    masks[row],
+                    float(height),
+                    float(error),
+                    confidence,
+                    descriptor,
+                    pattern[0] + 1j * pattern[1],
+                )
+                windows[row] = better = Window.around(outline, float(height), view.canvas)
+                lean = np.linalg.norm(view.canvas.lean(slot[:2])) * (better.height - window.height)
+                change = np.abs(
+                    [better.x - window.x, better.y - window.y, better.half - window.half, 2 * lean]
+                ).max()
+                if confidence < 0.05 or (
+                    change < self.config.settled * window.half and (attempt or not oblique)
+                ):
+                    del windows[row]
+        return [found[row] for row in range(len(masks))]

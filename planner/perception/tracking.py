@@ -1,0 +1,192 @@
+"""Follow a goal's objects from look to look, with the model's prediction as the prior."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from slotpush.core.geometry import distance_to_segment
+from slotpush.planner.perception.detection import CONFIDENT, Detection
+from slotpush.planner.perception.encoder import Segments, bodies
+from slotpush.planner.perception.scene import Scene
+from slotpush.planner.plan import Code, Refusal
+
+
+@dataclass(frozen=True)
+class TrackerConfig:
+    # How unlike the goal's an object may look: when both outlines are sharp, and at most when they are not.
+    unlike: tuple[float, float] = (0.16, 0.55)
+    sharp: float = 0.018  # of `Scene.blur`
+    unlike_per_blur: float = 8.0
+    poor_view: float = 0.35  # the most that is put down to a view in which all objects look odd
+    at_work: float = 0.15  # more, once the objects have matched
+    crowded: float = 0.3  # and more again for one that a neighbour may partly hide
+    prior: float = (
+        0.03  # what it adds to the squared unlikeness to be `astray` from the prediction, or farther
+    )
+    astray: float = 0.05  # m
+    hidden: float = 0.4  # an object that is not found is remembered if this share of it is covered
+    moved_by_hand: float = 0.04  # m from where a push could have taken it
+    drift: float = 0.003  # m of error, for each push that may have moved a hidden object
+
+
+class Tracker:
+    """`known` is what the objects look like. Scenes come out in its order, with any others after them."""
+
+    config = TrackerConfig()
+
+    def __init__(self, known: Scene, others_allowed: bool = False) -> None:
+        self.known, self._others_allowed = known, others_allowed
+        self.last: Scene | None = None
+        self.expected: Scene | None = None
+        self.interfered = False  # whether the last look showed a change that no push explains
+
+    def expect(self, push: np.ndarray, poses: np.ndarray, pusher_radius: float) -> None:
+        """The push that may now be made, and the poses that the model predicts of it."""
+        assert self.last is not None
+        last, start = self.last, self.last.poses[:, :2]
+        moving = np.abs(poses - last.poses)[:, :2].max(1) > 0.001
+        gaps = distance_to_segment(start[:, None], start[moving], poses[moving, :2]) - last.radii[moving]
+        reached = (
+            np.minimum(gaps.min(1, initial=1), distance_to_segment(start, push[:2], push[2:]) - pusher_radius)
+            < last.radii
+        )
+        self.expected = last.of(
+            replace(found.moved(pose, last.layout), disturbed=True, error=found.error + self.config.drift)
+            if near
+            else found
+            for found, pose, near in zip(last.objects, poses, reached, strict=True)
+        )
+
+    def distrust(self) -> None:
+        """A hand was seen, so nothing that does not show can be taken to be where it was."""
+        self.last, self.expected = (
+            scene and scene.of(replace(found, disturbed=True) for found in scene.objects)
+            for scene in (self.last, self.expected)
+        )
+
+    def accept(self, scene: Scene) -> None:
+        if self.last is not None and self.expected is not None:
+            count = len(self.known)
+            before, after = self.last.poses[:count, :2], self.expected.poses[:count, :2]
+            allowed = self.config.moved_by_hand * (0.25 if self.expected is self.last else 1)
+            self.interfered = bool(
+                distance_to_segment(scene.poses[:count, :2], before, after).max() > allowed
+            )
+        self.last = self.expected = scene
+
+    def regrouped(self, segments: Segments) -> Segments:
+        """The objects' pixels, dealt out by where each is expected. It parts what ran together, and the reverse."""
+        assert self.expected is not None
+        canvas = segments.canvas
+        outside = [(~found.silhouette(canvas)).view(np.uint8) for found in self.expected.objects]
+        apart = np.stack(
+            [
+                cv2.distanceTransform(mask, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3)
+                for mask in outside
+            ]
+        )
+        owners = np.where(apart.min(0) * canvas.pitch < 0.5 * self.config.astray, apart.argmin(0), -1)
+        masks = [
+            max(bodies(segments.coverage * (owners == row)), key=np.sum, default=None)
+            for row in range(len(apart))
+        ]
+        kept = [mask for mask in masks if mask is not None]
+        return replace(segments, masks=kept + bodies(segments.coverage - sum(kept)))
+
+    def match(self, scene: Scene, outside: np.ndarray, remember: bool) -> Scene:
+        """The known objects in a scene. Those `outside` count only where they are known ones.
+
+        With `remember`, one that does not show may be taken to be hidden.
+        """
+        known, expected = self.known, self.expected
+        costs, excess = self._costs(scene, outside)
+        partners = {int(k): int(row) for row, k in zip(*linear_sum_assignment(costs), strict=True)}
+        good = {k: row for k, row in partners.items() if excess[row, k] <= 0}
+        objects = [scene.objects[good[k]] if k in good else None for k in range(len(known))]
+        spare = [row for row in range(len(scene)) if row not in good.values()]
+        for k in range(len(known)):
+            if (
+                objects[k] is None
+                and remember
+                and expected
+                and self._covered(expected.objects[k], scene, list(good.values()))
+            ):
+                objects[k] = remembered = replace(expected.objects[k], hidden=True)
+                spare = [row for row in spare if not _shows(scene.objects[row], remembered, scene)]
+        others = [
+            scene.objects[row]
+            for row in spare
+            if not outside[row] and scene.objects[row].confidence > CONFIDENT
+        ]
+        missing = [k for k, found in enumerate(objects) if found is None]
+        if missing or (others and not self._others_allowed):
+            raise self._refusal(scene, missing, others, [row for row in spare if not outside[row]])
+        if remember and expected:
+            unseen = [
+                old
+                for old in expected.objects[len(known) :]
+                if not any(_shows(new, old, scene) for new in others)
+            ]
+            others += [
+                replace(old, hidden=True)
+                for old in unseen
+                if self._covered(old, scene, list(range(len(scene))))
+            ]
+        obstacles = [scene.objects[row] for row in spare if scene.objects[row] not in others]
+        return replace(scene.of([*filter(None, objects), *others]), obstacles=(*scene.obstacles, *obstacles))
+
+    def _costs(self, scene: Scene, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each object and each known one: the cost of pairing them, and by how much they are too unlike."""
+        config, unlike = self.config, scene.compare(self.known)[1]
+        blur = np.maximum(scene.blur[:, None], self.known.blur)
+        allowed = np.clip(config.unlike[0] + config.unlike_per_blur * (blur - config.sharp), *config.unlike)
+        if min(unlike.shape) > 2:
+            allowed = np.maximum(allowed, min(2.5 * np.median(unlike.min(0)), config.poor_view))
+        allowed = allowed + config.crowded * scene.near.any(1)[:, None]
+        costs = np.minimum(unlike, 1) ** 2 + config.prior * outside[:, None]
+        if self.expected is not None:
+            apart = np.linalg.norm(
+                scene.poses[:, None, :2] - self.expected.poses[: len(self.known), :2], axis=2
+            )
+            costs += config.prior * np.minimum(apart / config.astray, 1)
+            allowed = np.where(outside[:, None] & (apart > config.astray), 0, allowed + config.at_work)
+        return costs, unlike - allowed
+
+    def _covered(self, expected: Detection, scene: Scene, rows: list[int]) -> bool:
+        assert scene.segments is not None
+        segments = scene.segments
+        taller = [scene.objects[row].mask for row in rows if scene.objects[row].height > expected.height]
+        cover = sum(taller if segments.canvas.eye else [], segments.foreign)[
+            expected.silhouette(segments.canvas)
+        ]
+        return bool(len(cover) and cover.mean() > self.config.hidden)
+
+    def _refusal(
+        self, scene: Scene, missing: list[int], others: list[Detection], spare: list[int]
+    ) -> Refusal:
+        count, wanted = (
+            len(self.known) - len(missing) + (len(spare) if missing else len(others)),
+            len(self.known),
+        )
+        blamed = [scene.objects[row] for row in spare]
+        pixels = sum((found.mask for found in blamed), np.zeros(1)) > 0.5 if blamed else None
+        if count < wanted or (count > wanted and not self._others_allowed):
+            first = self.last is None
+            reason = (
+                f"The image shows {count} objects, but {'the goal has' if first else 'there were'} {wanted}."
+            )
+            return Refusal(Code.OBJECTS_DIFFER if first else Code.COUNT_CHANGED, reason, pixels)
+        x, y = blamed[0].slot[:2]
+        reason = f"The goal has other objects than the scene: nothing in it looks like the one at ({x:.3f}, {y:.3f})."
+        return Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _shows(found: Detection, remembered: Detection, scene: Scene) -> bool:
+    """Whether a detection is what little shows of a remembered object."""
+    assert scene.segments is not None
+    silhouette = cv2.dilate(
+        remembered.silhouette(scene.segments.canvas).view(np.uint8), np.ones((5, 5), np.uint8)
+    )
+    return bool((found.mask * silhouette).sum() > 0.7 * found.mask.sum())
