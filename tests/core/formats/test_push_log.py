@@ -24,6 +24,9 @@ def read(tmp_path, text):
         f"Run 3, Tuesday\n\n{HEADER.upper().replace('_', ' ')}\n{ROW}\n",
         f"{HEADER}\n{ROW}".replace(",", ";"),
         f"{HEADER}\n{ROW}".replace(",", "\t"),
+        f"sep=;\n{HEADER}\n{ROW}".replace(",", ";").replace(".", ","),
+        f"{HEADER}\n{ROW}".replace(",", "\t").replace(".", ","),
+        f'{HEADER}\n"' + ROW.replace(",", '","').replace(".", ",") + '"',
         f"{HEADER}\n{ROW}".replace(",", " , ").replace("-", "\N{MINUS SIGN}"),
         "\n".join(",".join(line.split(",")[::-1]) for line in (f"time,{HEADER}", f"17.2,{ROW}")),
     ],
@@ -53,6 +56,7 @@ def test_a_quoted_name_may_hold_a_comma(tmp_path):
         (ROW.replace("wedge", "cup"), "no object 'cup'. Give a --library"),
         (ROW.replace("12.48", "12.46"), "ends where it starts"),
         (ROW.replace(".", ","), "decimal points"),
+        (ROW.replace("12.5,", '"1.012,5",'), "plain number"),
     ],
 )
 def test_a_bad_row_is_refused_with_its_line_and_cause(tmp_path, row, message):

@@ -13,6 +13,12 @@ HEADER_WITHIN = 20  # lines
 _DELIMITERS = ",;\t"
 
 
+class _Row(Fields):
+    def _parse(self, text: str) -> float:
+        """A comma within a cell is a decimal one: metres and radians never run to thousands."""
+        return float(text.replace(",", "."))
+
+
 def read_rows(path: Path, columns: Sequence[str]) -> Iterator[Fields]:
     """Columns may come in any order, among others. Blank lines and lines above the header are skipped."""
     require(path.is_file(), f"There is no file at {path}.")
@@ -30,7 +36,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[Fields]:
                 "and quote a name that holds a comma.",
             )
             if any(cells):
-                yield Fields(dict(zip(header, cells, strict=False)), where, None)
+                yield _Row(dict(zip(header, cells, strict=False)), where, None)
     except UnicodeDecodeError as error:
         raise SlotpushError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
     except csv.Error as error:

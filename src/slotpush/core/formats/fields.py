@@ -1,8 +1,12 @@
 """Strict reading of the YAML files that people write."""
 
 import difflib
+import io
+import json
 import math
 from collections.abc import Collection
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,19 +17,42 @@ from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.files import check_stamp, stamp
 
 MAX_BYTES = 1_000_000
+MAX_EXPANDED = 5_000_000  # characters, with every alias written out
+
+
+class _TooLarge(Exception):
+    pass
 
 
 class _TextLoader(yaml.BaseLoader):
     """Leaves every scalar as text, so that a name such as `no` or `007` survives and `1e-3` can be read."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Ten lines of aliases to aliases can stand for a billion values, so count before building."""
+
+        @cache
+        def size(node: yaml.Node) -> int:
+            if isinstance(node, yaml.ScalarNode):
+                return 1 + len(node.value)
+            items = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            return 1 + sum(map(size, items))
+
+        if size(node) > MAX_EXPANDED:
+            raise _TooLarge
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(
+                    problem="a key is a list or a mapping", problem_mark=key.start_mark
+                )
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(
                     problem=f"`{key.value}` is given twice", problem_mark=key.start_mark
                 )
-            seen.add(str(key.value))
+            seen.add(key.value)
         mapping = super().construct_mapping(node, deep)
         merged = mapping.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
@@ -33,15 +60,39 @@ class _TextLoader(yaml.BaseLoader):
         return mapping
 
 
-def read_yaml(path: Path) -> Any:
+def read_text(path: Path) -> str:
     require(path.is_file(), f"There is no file at {path}.")
     require(path.stat().st_size <= MAX_BYTES, f"{path} is over the limit of {MAX_BYTES:,} bytes for YAML.")
+    return decode_text(path.read_bytes(), path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """UTF-8, or the UTF-16 that PowerShell's `>` writes."""
     try:
-        with path.open("rb") as file:
-            # `ros2 topic echo` ends a message with `---`, which starts an empty document.
-            documents = [document for document in yaml.load_all(file, _TextLoader) if document != ""]
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise SlotpushError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+
+
+def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    file = io.StringIO(text)
+    file.name = str(path)  # for PyYAML's messages
+    try:
+        # `ros2 topic echo` ends a message with `---`, which starts an empty document.
+        documents = [document for document in yaml.load_all(file, _TextLoader) if document != ""]
+    except _TooLarge:
+        raise SlotpushError(
+            f"{path} has aliases (`*name`) that repeat it to over {MAX_EXPANDED:,} characters. "
+            "Remove them, or write the values out."
+        ) from None
     except yaml.reader.ReaderError as error:
-        raise SlotpushError(f"{path} is not UTF-8 text (byte {error.position}). Save it as UTF-8.") from error
+        raise SlotpushError(
+            f"{path} is not UTF-8 text (character {error.position}). Save it as UTF-8."
+        ) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise SlotpushError(
             f"{path} is not valid YAML: {' '.join(str(error).split())}. Look there and just above for a tab, "
@@ -73,8 +124,8 @@ class Fields:
         """Open one of our files. People may leave out `format` and `version`, which then is 1."""
         content = read_yaml(path)
         if isinstance(content, dict):
-            version = str(content.pop("version", "1"))
-            found = content.pop("format", stamp(kind)["format"])
+            version = f"{content.pop('version', '1')!s:.60}"
+            found = f"{content.pop('format', stamp(kind)['format'])!s:.60}"
             check_stamp(
                 {"format": found, "version": int(version) if version.isdecimal() else version}, kind, path
             )
@@ -141,9 +192,12 @@ class Fields:
             for n, (item, name) in enumerate(zip(items, names, strict=True), 1)
         ]
 
+    def _parse(self, text: str) -> float:
+        return float(text)
+
     def _number(self, value: Any, key: str, low: float, high: float, unit: str) -> float:
         try:
-            number = float(value.replace("\N{MINUS SIGN}", "-"))
+            number = self._parse(value.replace("\N{MINUS SIGN}", "-"))
         except (AttributeError, ValueError):
             shown = repr(value) if isinstance(value, str) else "a list or mapping"
             self.fail(f"`{key}` holds {shown}. Write a plain number, with a decimal point and no unit.")
