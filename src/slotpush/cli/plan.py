@@ -73,7 +73,7 @@ class Command:
         from slotpush.core.camera.images import read_image
 
         if self.bag is None:
-            return read_image(self.files[0])
+            return read_image(self.files[0], as_shown=planner.model.setup.calibration is None)
 
         from slotpush.core.camera.messages import check_camera_info
         from slotpush.workflows.bags import read_frame
@@ -88,4 +88,5 @@ class Command:
 
         if path.suffix.lower() in (".yaml", ".yml"):
             return planner.goal_from_file(path)
-        return planner.goal_from_image(read_image(path), self.position_tolerance, self.angle_tolerance)
+        image = read_image(path, as_shown=planner.model.setup.calibration is None)
+        return planner.goal_from_image(image, self.position_tolerance, self.angle_tolerance)

@@ -1,12 +1,12 @@
 """Reading, checking and framing images."""
 
-import struct
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from slotpush.core.camera.image_headers import read_header, unreadable
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.files import written_aside
 from slotpush.core.workspace import Workspace
@@ -17,15 +17,18 @@ SIDE_RANGE = (32, 8192)  # pixels
 MAX_FILE_BYTES = 100_000_000
 ASPECT_TOLERANCE = 0.02
 DEPTH_MEND = "Give the camera's colour image."
-_JPEG_FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 
 
-def read_image(path: Path) -> Image:
-    """Any common picture file as RGB, whether it is grey, has alpha or has 16 bits of colour."""
+def read_image(path: Path, *, as_shown: bool = False) -> Image:
+    """Any common picture file as RGB, whether it is grey, has alpha or has 16 bits of colour.
+
+    The pixels come as they are stored, which is what a calibration describes. `as_shown` turns them by their
+    EXIF orientation, as a viewer does: for a picture that a person has laid out, such as a top-down one.
+    """
     require(path.is_file(), f"There is no image at {path}.")
     size = path.stat().st_size
     require(size <= MAX_FILE_BYTES, f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for an image.")
-    return decode_image(np.fromfile(path, np.uint8), str(path))
+    return decode_image(np.fromfile(path, np.uint8), str(path), as_shown=as_shown)
 
 
 def write_image(path: Path, image: Image) -> None:
@@ -34,31 +37,25 @@ def write_image(path: Path, image: Image) -> None:
         aside.write_bytes(cv2.imencode(".png", image[..., ::-1])[1].tobytes())
 
 
-def decode_image(data: np.ndarray, name: str) -> Image:
-    _check_header(data.data, name)
+def decode_image(data: np.ndarray, name: str, *, as_shown: bool = False) -> Image:
+    header = read_header(data.tobytes(), name)
+    check_sides(header.width, header.height, f"{name} ({header.kind})")
+    require(not header.depth, f"{name} is a depth image (grey, of over 8 bits). {DEPTH_MEND}")
     try:
-        image = cv2.imdecode(data, cv2.IMREAD_COLOR)
+        image = cv2.imdecode(data, cv2.IMREAD_COLOR | (0 if as_shown else cv2.IMREAD_IGNORE_ORIENTATION))
     except cv2.error:
         image = None
     if image is None:
-        raise SlotpushError(f"{name} is cut short, or is not an image that can be read. Use PNG or JPEG.")
-    check_sides(image.shape[1], image.shape[0], name)
+        raise unreadable(name)
+    if header.kind == "TIFF" and not as_shown:  # OpenCV turns a TIFF whatever its flags say
+        image = _as_stored(image, header.orientation)
     return np.ascontiguousarray(image[..., ::-1], np.uint8)
 
 
-def _check_header(data: memoryview, name: str) -> None:
-    """A small PNG or JPEG can unpack to gigabytes, and OpenCV cannot tell its size without unpacking it."""
-    if data[:4] == b"\x89PNG" and len(data) >= 26:
-        width, height, bits, color_type = struct.unpack_from(">IIBB", data, 16)
-        require((bits, color_type) != (16, 0), f"{name} is a depth image (16-bit grey). {DEPTH_MEND}")
-        check_sides(width, height, name)
-    at = 2 if data[:2] == b"\xff\xd8" else len(data)
-    while at + 9 <= len(data) and data[at] == 0xFF:
-        marker, length, _, height, width = struct.unpack_from(">BHBHH", data, at + 1)
-        if marker in _JPEG_FRAME_MARKERS:
-            check_sides(width, height, name)
-            break
-        at += 2 + length
+def _as_stored(shown: np.ndarray, orientation: int) -> np.ndarray:
+    rows, columns = (-1 if orientation in flipped else 1 for flipped in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    unflipped = shown[::rows, ::columns]
+    return unflipped.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else unflipped
 
 
 def check_image(image: object, name: str = "The image") -> Image:

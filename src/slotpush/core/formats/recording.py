@@ -57,7 +57,7 @@ class Recording:
     def images(self, index: int) -> tuple[Image, Image]:
         """The table before and after one push: top-down RGB, at the size that it was saved in."""
         paths = self.pushes[index][:2]
-        before, after = map(read_image, paths)
+        before, after = (read_image(path, as_shown=True) for path in paths)
         for image, path in zip((before, after), paths, strict=True):
             check_top_down(image, self.workspace, str(path))
         return before, after
