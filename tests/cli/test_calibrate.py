@@ -14,6 +14,7 @@ from slotpush.cli.main import main
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import read_image, write_image
 from slotpush.core.camera.intrinsics import Intrinsics
+from slotpush.core.camera.lens_files import read_lens
 from slotpush.core.setup import Setup
 from slotpush.core.transform import Transform
 from slotpush.planner import Planner
@@ -219,7 +220,7 @@ def test_bad_flags_name_their_cause(run, line, cause):
 @pytest.mark.parametrize("name", ["usb_cam", "isaac"])
 def test_boards_seen_through_real_lenses(run, name):
     path = Path(os.environ["SLOTPUSH_SAMPLES"], "calibrations", f"{name}.yaml")
-    camera = Calibration(Intrinsics.load(path), aim(0.5, 0.2, 1 if name == "isaac" else 0.75))
+    camera = Calibration(read_lens(path), aim(0.5, 0.2, 1 if name == "isaac" else 0.75))
     look = random_look(Setup(calibration=camera), [], np.random.default_rng(0))
     write_image(Path("board.png"), photograph(look))
     run("table board.png --intrinsics", path)

@@ -41,7 +41,7 @@ class Table:
     setup: Path
     """The setup file. It names the calibration file to write."""
     intrinsics: Path | None = None
-    """ROS's camera calibration YAML, or a saved CameraInfo. Without it the lens is estimated."""
+    """The lens, as ROS, OpenCV, Kalibr, RealSense or MATLAB saved it. Without it the lens is estimated."""
     points: Path | None = None
     """A file of four or more table points and their pixels, in place of the board."""
     square: float = 0.044
@@ -76,7 +76,7 @@ class Robot:
     touched: Path | None = None
     """A file of three or more table points, with the position of the pusher's tip on each."""
     hand_eye: Path | None = None
-    """A file with the pose of the camera's optical frame: parent, child, xyz and xyzw."""
+    """The pose of the camera's optical frame, from easy_handeye or MoveIt, or as a transform file."""
     json: bool = False
     """Print one JSON object."""
 

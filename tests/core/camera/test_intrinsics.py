@@ -6,6 +6,7 @@ import pytest
 
 from slotpush import SlotpushError
 from slotpush.core.camera.intrinsics import Intrinsics
+from slotpush.core.camera.lens_files import read_lens
 
 K = [500, 0, 320, 0, 510, 240, 0, 0, 1]
 YAML = """\
@@ -35,7 +36,7 @@ LENSES = {
 
 def load(folder, text, encoding="utf-8"):
     (folder / "camera.yaml").write_bytes(text.encode(encoding))
-    return Intrinsics.load(folder / "camera.yaml")
+    return read_lens(folder / "camera.yaml")
 
 
 @pytest.mark.parametrize(
@@ -83,8 +84,8 @@ def test_points_past_the_lens_do_not_fold_back_into_the_image():
         ("500.", ".nan", "plain number"),
         ("plumb_bob", "omni", "Choose from: plumb_bob"),
         ("1e-3, 0, 0", "0, 0, 0, 0.1, 0, 0", "has 5 distortion coefficients"),
-        ("camera_matrix", "matrix", "`camera_matrix` is missing"),
-        (YAML, ECHO * 2, "2 YAML documents"),
+        ("camera_matrix", "lens", "`camera_matrix` is missing"),
+        (YAML, f"{YAML}---\n{YAML}", "2 YAML documents"),
         (YAML, "", "key: value"),
     ],
 )
@@ -96,7 +97,7 @@ def test_a_bad_lens_names_its_file_and_cause(tmp_path, old, new, cause):
 @pytest.mark.skipif("SLOTPUSH_SAMPLES" not in os.environ, reason="needs SLOTPUSH_SAMPLES")
 @pytest.mark.parametrize(("name", "fx"), [("usb_cam", 438.783367), ("isaac", 942.53242)])
 def test_real_calibrations_use_k_and_invert_into_the_corners(name, fx):
-    lens = Intrinsics.load(Path(os.environ["SLOTPUSH_SAMPLES"], "calibrations", f"{name}.yaml"))
+    lens = read_lens(Path(os.environ["SLOTPUSH_SAMPLES"], "calibrations", f"{name}.yaml"))
     corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * (lens.width - 1.0, lens.height - 1.0)
     assert lens.fx == fx
     assert np.abs(lens.project(lens.rays(corners)) - corners).max() < 0.05

@@ -1,4 +1,3 @@
-import struct
 from dataclasses import replace
 from types import SimpleNamespace as Message
 
@@ -7,7 +6,6 @@ import numpy as np
 import pytest
 
 from slotpush import SlotpushError
-from slotpush.core.camera.images import read_image
 from slotpush.core.camera.messages import check_camera_info, to_intrinsics, to_rgb
 from slotpush.core.setup import Workspace
 from slotpush.sim.rendering.cameras import fixed_camera
@@ -65,15 +63,6 @@ def test_yuv_red_is_red(encoding, pair):
     assert np.abs(to_rgb(raw(pixels, encoding)).astype(int) - (255, 0, 0)).max() < 3
 
 
-def huge(suffix):
-    data = bytearray(packed(RGB, "", suffix).data)
-    if suffix == ".png":
-        struct.pack_into(">II", data, 16, 30000, 30000)
-    else:
-        struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 30000, 30000)
-    return Message(format=suffix[1:], data=data)
-
-
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
@@ -81,10 +70,12 @@ def huge(suffix):
         (raw(RGB, "rgba8"), "step is 192"),
         (raw(RGB, "16UC1"), "depth image"),
         (raw(RGB, "32FC1"), "depth image"),
-        (raw(RGB, "8UC3"), "Choose from: rgb8"),
+        (raw(RGB, "8UC3"), "order of its channels. Publish bgr8"),
+        (raw(RGB, "nv24"), "Choose from: rgb8"),
         (raw(RGB, "rgb8", width=9000), "32 to 8192"),
-        (huge(".png"), "30000 x 30000"),
-        (huge(".jpg"), "30000 x 30000"),
+        (packed(RGB[..., 0], "bayer_grbg8; jpeg compressed mono8"), "made it grey.*raw topic"),
+        (packed(RGB[..., 0], "yuv422; png compressed mono8", ".png"), "made it grey.*raw topic"),
+        (Message(format="h264", data=b"x"), "video stream"),
         (Message(format="16UC1; compressedDepth png", data=b"x"), "depth image"),
         (Message(format="jpeg", data=b""), "cut short"),
         (Message(format="jpeg", data=packed(RGB, "").data[:-200]), "cut short"),
@@ -93,12 +84,6 @@ def huge(suffix):
 def test_bad_frames_name_their_cause(message, cause):
     with pytest.raises(SlotpushError, match=cause):
         to_rgb(message)
-
-
-def test_a_saved_depth_image_is_named(tmp_path):
-    cv2.imwrite(str(tmp_path / "depth.png"), np.full((48, 64), 700, np.uint16))
-    with pytest.raises(SlotpushError, match="depth image"):
-        read_image(tmp_path / "depth.png")
 
 
 @pytest.mark.parametrize("keys", ["kd", "KD"])

@@ -1,8 +1,9 @@
 """A camera's lens, in ROS's terms. The optical frame has z forward, x right and y down."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from slotpush.core.camera.images import check_sides
 from slotpush.core.errors import SlotpushError, require, require_choice
-from slotpush.core.formats.fields import Fields, read_yaml
+from slotpush.core.formats.fields import Fields
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 WIDEST_RAY = np.radians(85)  # from the axis
@@ -71,24 +72,29 @@ class Intrinsics:
         return cls(int(width), int(height), fx, fy, cx, cy, model, (*d.tolist(), *[0.0] * count)[:count])
 
     @classmethod
-    def load(cls, path: Path) -> "Intrinsics":
-        """Read camera_calibration's YAML, or a CameraInfo as `ros2 topic echo --once` prints it."""
-        return cls.read(Fields(read_yaml(path), str(path), None))
-
-    @classmethod
     def read(cls, fields: Fields) -> "Intrinsics":
+        """From the `camera` section of a calibration. `lens_files` reads what other tools write."""
+
         def numbers(*names: str) -> np.ndarray:
             key = next((name for name in names if name in fields), names[0])
             if fields.raw(key) == []:
                 return np.zeros(0)
             nested = isinstance(fields.raw(key), dict)
             holder, key = (fields.section(key, None), "data") if nested else (fields, key)
-            return holder.array(key, (-1,), -1e6, 1e6)
+            value = holder.raw(key)
+            rows = [len(value[0])] if isinstance(value, list) and value and isinstance(value[0], list) else []
+            return holder.array(key, (-1, *rows), -1e6, 1e6).ravel()
 
         k, d = numbers("camera_matrix", "k", "K"), numbers("distortion_coefficients", "d", "D")
         prefix = "" if "width" in fields else "image_"
         width, height = (round(fields.number(prefix + side, 0, 1e6)) for side in ("width", "height"))
         model = fields.text("distortion_model", "plumb_bob").lower()
+        if len(d) == 4 and d.any() and "distortion_model" not in fields:
+            warnings.warn(
+                f"{fields.where}: four distortion coefficients are read as `plumb_bob`. Add "
+                "`distortion_model`: that, or `equidistant` for a fisheye calibration.",
+                stacklevel=1,
+            )
         estimated = fields.choice("estimated", ("true", "false"), "false") == "true"
         try:
             return replace(cls.checked(width, height, k, model, d), estimated=estimated)
@@ -148,3 +154,18 @@ class Intrinsics:
         columns = self._distort(np.stack([slopes, 0 * slopes, 1 + 0 * slopes], axis=1))[:, 0]
         turns = np.flatnonzero(np.diff(columns) <= 0)
         return float(slopes[turns[0] if len(turns) else -1])
+
+
+def cropped_and_binned(
+    width: int, height: int, k: ArrayLike, roi: Sequence[int], binning: Sequence[int]
+) -> tuple[int, int, np.ndarray]:
+    """The size and K of the frames that come with a CameraInfo, whose own are those of the whole sensor.
+
+    `roi` is x, y, width and height. A zero there, or in `binning`, means none.
+    """
+    k, (across, down) = np.array(k, float), (max(factor, 1) for factor in binning)
+    if k.size == 9 and k[0]:
+        k[[2, 5]] -= roi[:2]
+        k[[0, 2, 4, 5]] /= across, across, down, down
+        k[[2, 5]] += 0.5 / across - 0.5, 0.5 / down - 0.5  # pixel centres
+    return (roi[2] or width) // across, (roi[3] or height) // down, k

@@ -7,7 +7,7 @@ import numpy as np
 
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import DEPTH_MEND, Image, check_sides, decode_image
-from slotpush.core.camera.intrinsics import Intrinsics
+from slotpush.core.camera.intrinsics import Intrinsics, cropped_and_binned
 from slotpush.core.errors import require, require_choice
 
 # Bytes in a pixel, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
@@ -27,6 +27,7 @@ ENCODINGS: dict[str, tuple[int, int | None]] = {
     "bayer_grbg8": (1, cv2.COLOR_BayerGB2RGB),
 }
 DEPTH_ENCODINGS = ("16uc1", "32fc1", "64fc1", "mono16")
+VIDEO_CODECS = ("h264", "h265", "hevc")
 LENS_TOLERANCE = 0.002  # of the image's width: about a millimetre on the table
 
 
@@ -37,6 +38,11 @@ def to_rgb(message: Any) -> Image:
         return _decompressed(data, message.format.lower())
     encoding, width, height, step = message.encoding.lower(), message.width, message.height, message.step
     require(encoding not in DEPTH_ENCODINGS, f"The frame is a depth image ({message.encoding}). {DEPTH_MEND}")
+    require(
+        not encoding.startswith("8uc"),
+        f"The frame's encoding is {message.encoding}, which does not state the order of its channels. "
+        'Publish bgr8 or rgb8: with cv_bridge, `cv2_to_imgmsg(frame, "bgr8")` for a frame from OpenCV.',
+    )
     require_choice("image encoding", encoding, ENCODINGS)
     check_sides(width, height, "The frame")
     size, conversion = ENCODINGS[encoding]
@@ -60,6 +66,15 @@ def _decompressed(data: np.ndarray, description: str) -> Image:
     source = description.partition(";")[0].strip()
     depth = "compresseddepth" in description or source in DEPTH_ENCODINGS
     require(not depth, f"The frame is a depth image ({description}). {DEPTH_MEND}")
+    require(
+        "compressed mono" not in description or source.startswith(("mono", "8uc1")),
+        f"The frame's compression made it grey ({description}), and objects are known by their colours. "
+        "Record or subscribe to the raw topic.",
+    )
+    require(
+        not any(codec in description for codec in VIDEO_CODECS),
+        f"The frame is part of a video stream ({description}). Record or subscribe to the raw topic.",
+    )
     image = decode_image(data, f"The compressed frame ({description})")
     if "compressed rgb" in description:  # the encoder took RGB for BGR
         return image[..., ::-1].copy()
@@ -71,13 +86,8 @@ def _decompressed(data: np.ndarray, description: str) -> Image:
 
 def to_intrinsics(info: Any) -> Intrinsics:
     """A ROS 1 or ROS 2 CameraInfo -> the lens of the frames that come with it, after cropping and binning."""
-    k, d = (np.array(getattr(info, key if hasattr(info, key) else key.upper()), float) for key in "kd")
-    width, height = _frame_size(info)
-    if k.size == 9 and k[0]:
-        k[[2, 5]] += 0.5 - np.array([info.roi.x_offset, info.roi.y_offset])
-        k[[0, 2, 4, 5]] /= np.repeat([info.binning_x or 1, info.binning_y or 1], 2)
-        k[[2, 5]] -= 0.5
-    return Intrinsics.checked(width, height, k, info.distortion_model, d)
+    d = info.d if hasattr(info, "d") else info.D
+    return Intrinsics.checked(*_frame_geometry(info), info.distortion_model, d)
 
 
 def check_camera_info(info: Any, calibration: Calibration | None) -> None:
@@ -86,7 +96,7 @@ def check_camera_info(info: Any, calibration: Calibration | None) -> None:
         return
     known = calibration.intrinsics
     if known.estimated:  # its lens was never measured, so only the size can disagree
-        known.check_size(_frame_size(info)[::-1], "The CameraInfo's image")
+        known.check_size(_frame_geometry(info)[1::-1], "The CameraInfo's image")
         return
     found = to_intrinsics(info)
     known.check_size(found.shape, "The CameraInfo's image")
@@ -102,6 +112,7 @@ def check_camera_info(info: Any, calibration: Calibration | None) -> None:
     )
 
 
-def _frame_size(info: Any) -> tuple[int, int]:
-    width, height = info.roi.width or info.width, info.roi.height or info.height
-    return width // (info.binning_x or 1), height // (info.binning_y or 1)
+def _frame_geometry(info: Any) -> tuple[int, int, np.ndarray]:
+    roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
+    k = info.k if hasattr(info, "k") else info.K
+    return cropped_and_binned(info.width, info.height, k, roi, (info.binning_x, info.binning_y))

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from slotpush.core import transform
 from slotpush.core.camera.calibration import TABLE_FRAME, Calibration
 from slotpush.core.errors import require
-from slotpush.core.formats.fields import Fields, read_yaml
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
+from slotpush.workflows.calibrate.hand_eye import read_hand_eye
 from slotpush.workflows.calibrate.points import read_touched
 
 MAX_TILT = 5.0  # degrees; more is a mistake, not a sloping table
@@ -73,10 +72,11 @@ def from_hand_eye(path: Path, frame: str, calibration: Calibration) -> Location:
         "A hand-eye pose needs a measured lens, and this calibration's is estimated. Use --touched, or run "
         "`slotpush calibrate table` again with --intrinsics.",
     )
-    fields = Fields(read_yaml(path), str(path), transform.KEYS)
-    given = Transform.read(fields)
-    if frame not in (given.parent, given.child):
-        fields.fail(f"it joins `{given.parent}` and `{given.child}`, but --frame is `{frame}`.")
+    given = read_hand_eye(path)
+    require(
+        frame in (given.parent, given.child),
+        f"{path}: it joins `{given.parent}` and `{given.child}`, but --frame is `{frame}`.",
+    )
     camera = given if given.parent == frame else given.inverse()
     table = calibration.camera_pose.inverse()
     pose = Transform.of(frame, TABLE_FRAME, camera.rotation * table.rotation, camera.apply(table.xyz))

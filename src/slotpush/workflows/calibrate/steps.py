@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slotpush.core.camera.calibration import TABLE_FRAME, Calibration
+from slotpush.core.camera.image_headers import read_header
 from slotpush.core.camera.images import Image, read_image, write_image
 from slotpush.core.camera.intrinsics import Intrinsics
+from slotpush.core.camera.lens_files import read_lens
 from slotpush.core.errors import require
 from slotpush.core.setup import Setup, calibration_path
 from slotpush.workflows.calibrate.board import SQUARE, check_square, find_board
@@ -58,7 +60,7 @@ def find_table(
     old = Calibration.load(path) if path.exists() else None
     robot = old.table_pose if old else None
     require(robot or not keep_robot, f"--keep-robot was given, but {path} has no robot in it.")
-    frame, fit = _fit(images, Intrinsics.load(intrinsics) if intrinsics else None, points, square, setup)
+    frame, fit = _fit(images, intrinsics, points, square, setup)
     found = replace(
         fit.calibration, table_pose=robot if keep_robot else None, board_square=None if points else square
     )
@@ -73,6 +75,11 @@ def find_table(
     if fit.error > GOOD_ERROR:
         mend = "more points, further apart" if points else "frames of the board near the workspace's corners"
         warnings.append(f"The expected error is over {GOOD_ERROR * 1000:g} mm. Add {mend}.")
+    if points and read_header(images[0].read_bytes(), str(images[0])).orientation > 1:
+        warnings.append(
+            f"Viewers turn {images[0]} by its EXIF orientation, but --points is read in the stored pixels. "
+            "Check that each point lies on its place in the overlay."
+        )
     if robot and not keep_robot:
         warnings.append("The robot's location was dropped, since the table frame may have moved.")
     return {
@@ -160,12 +167,14 @@ def _calibrated(setup_file: Path) -> tuple[Setup, Calibration, Path]:
 
 
 def _fit(
-    images: Sequence[Path], lens: Intrinsics | None, points: Path | None, square: float, setup: Setup
+    images: Sequence[Path], lens: Intrinsics | Path | None, points: Path | None, square: float, setup: Setup
 ) -> tuple[Image, Fit]:
     require(1 <= len(images) <= MAX_IMAGES, f"Give 1 to {MAX_IMAGES} images, not {len(images)}.")
     require(not points or len(images) == 1, "--points describes one image, so give only that one.")
     first = read_image(images[0])
     shape = first.shape[0], first.shape[1]
+    if isinstance(lens, Path):
+        lens = read_lens(lens, shape)
     if lens:
         lens.check_size(shape, str(images[0]))
     if points:
