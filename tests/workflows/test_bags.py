@@ -14,7 +14,7 @@ from slotpush.workflows.bags import read_frame
 FRAMES = np.random.default_rng(0).integers(0, 256, (3, 48, 64, 3), np.uint8)
 
 
-def record(folder, kind, topics):
+def record(folder, kind, topics, compression=None):
     """Three frames a second apart on each topic, whose value is an encoding, "png" or "info"."""
     ros1 = kind == "bag"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
@@ -36,7 +36,10 @@ def record(folder, kind, topics):
         region = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
         return make("sensor_msgs/CameraInfo", header, 48, 64, "plumb_bob", *lens, 0, 0, region)
 
-    with rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=8, storage_plugin=plugin) as bag:
+    bag = rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=8, storage_plugin=plugin)
+    if compression:
+        bag.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+    with bag:
         for topic, what in topics.items():
             messages = [message(what, frame) for frame in (FRAMES[:1] if what == "info" else FRAMES)]
             connection = bag.add_connection(topic, messages[0].__msgtype__, typestore=store)
@@ -80,6 +83,23 @@ def test_a_bag_that_was_cut_short(tmp_path, kind, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(SlotpushError, match="cannot be read as a bag"):
         read_frame(path)
+
+
+@pytest.mark.parametrize(("kind", "compression"), [("db3", "FILE"), ("mcap", "FILE"), ("db3", "MESSAGE")])
+def test_a_compressed_bag_opens_by_its_folder_or_its_file(tmp_path, kind, compression):
+    folder = record(tmp_path, kind, {"/image": "rgb8"}, compression)
+    [file] = folder.glob(f"*.{kind}*")
+    for source in (folder, file):
+        assert np.array_equal(read_frame(source).image, FRAMES[-1])
+
+
+def test_a_compressed_file_that_is_alone_or_cut_short(tmp_path):
+    [file] = record(tmp_path, "db3", {"/image": "rgb8"}, "FILE").glob("*.zstd")
+    file.write_bytes(file.read_bytes()[:2000])
+    with pytest.raises(SlotpushError, match="cut short"):
+        read_frame(file)
+    with pytest.raises(SlotpushError, match="zstd -d"):
+        read_frame(file.rename(tmp_path / file.name))
 
 
 @pytest.mark.skipif("SLOTPUSH_SAMPLES" not in os.environ, reason="needs SLOTPUSH_SAMPLES")
