@@ -1,11 +1,13 @@
 import json
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import trimesh
 
 from slotpush.cli.main import main
-from slotpush.core.camera.images import read_image
+from slotpush.core.camera.images import read_image, write_image
 from slotpush.core.library import read_outlines
 
 OLD = "{name: old, polygon: [[0, 0], [0.05, 0], [0, 0.05]]}"
@@ -76,3 +78,64 @@ def test_a_refused_add_changes_nothing(capfd, flags, cause):
     assert cause in capfd.readouterr().err
     assert Path("parts.yaml").read_text() == text
     assert sorted(path.name for path in Path().iterdir()) == ["cad files", "parts.yaml"]
+
+
+def objects(capfd, *words):
+    capfd.readouterr()
+    assert main(["library", *words, "--library", "parts.yaml", "--json"]) == 0
+    return json.loads(capfd.readouterr().out)["objects"]
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(capfd):
+    paths = ["cup/model.stl", "lid/model.stl", "a/scan/part.stl", "b/scan/part.stl", "nut.stl", "nut.obj"]
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        trimesh.creation.box((0.05, 0.03, 0.02)).export(path)
+    names = [found["name"] for found in objects(capfd, "add", *paths)]
+    assert names == ["cup_model", "lid_model", "a_scan_part", "b_scan_part", "nut.stl", "nut.obj"]
+    assert main(["library", "add", *paths[:2], "--library", "parts.yaml"]) == 2
+    assert "used twice" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["a.glb", "a.gltf"])
+def test_a_new_gltf_is_y_up_and_a_stored_one_keeps_its_meaning(capfd, name):
+    trimesh.creation.box((0.06, 0.02, 0.04)).export(name)
+    Path("parts.yaml").write_text(f"objects:\n- {{name: stored, mesh: {name}}}\n")
+    objects(capfd, "add", name)
+    objects(capfd, "add", name, "--name", "told", "--up", "z")
+    stored, new, told = objects(capfd, "check")
+    assert [found["size_mm"] for found in (stored, new, told)] == [[60, 20, 40], [60, 40, 20], [60, 20, 40]]
+    assert ["`up: y`" in str(found["notes"]) for found in (stored, new, told)] == [True, False, False]
+
+
+def write_painted(texture):
+    lines = trimesh.creation.box((0.05, 0.03, 0.02)).export(file_type="obj").splitlines()
+    faces = [re.sub(r"\d+", r"\g<0>/1", line) for line in lines if line.startswith("f ")]
+    vertices = [line for line in lines if line.startswith("v ")]
+    Path("a.obj").write_text("\n".join(["mtllib a.mtl", *vertices, "vt 0.5 0.5", "usemtl top", *faces]))
+    Path("a.mtl").write_text(f"newmtl top\nKd 1 1 1\nmap_Kd {texture}\n")
+
+
+@pytest.mark.parametrize("texture", ["my top.png", r"C:\art\my top.png", "-s 1 1 1 -clamp on my top.png"])
+def test_a_texture_is_found_however_it_is_named(capfd, texture):
+    write_painted(texture)
+    write_image(Path("my top.png"), np.full((8, 8, 3), (0, 128, 255), np.uint8))
+    assert objects(capfd, "add", "a.obj")[0]["color"] == "#0080ff"
+
+
+@pytest.mark.parametrize(("data", "cause"), [(None, "missing"), (b"\x89PNG\r\n", "damaged")])
+def test_a_lost_texture_refuses_a_new_object_and_is_noted_for_a_stored_one(capfd, data, cause):
+    write_painted("top.png")
+    if data:
+        Path("top.png").write_bytes(data)
+    Path("parts.yaml").write_text("objects:\n- {name: stored, mesh: a.obj}\n")
+    assert main(["library", "add", "a.obj", "--library", "parts.yaml"]) == 2
+    assert f"top.png, which is {cause}" in capfd.readouterr().err
+    assert objects(capfd, "add", "a.obj", "--color", "d02020")[0]["notes"] == []
+    assert f"top.png, which is {cause}" in objects(capfd, "check")[0]["notes"][0]
+
+
+def test_a_missing_material_file_is_named_in_a_note(capfd):
+    write_painted("top.png")
+    Path("a.mtl").unlink()
+    assert "a.mtl, which is missing" in objects(capfd, "add", "a.obj")[0]["notes"][1]

@@ -17,15 +17,15 @@ class Add:
     """Add mesh files to a library, which is made if it does not exist."""
 
     meshes: tyro.conf.Positional[tuple[Path, ...]]
-    """OBJ, STL, PLY, GLB or URDF files."""
+    """OBJ, STL, PLY, glTF or URDF files."""
     library: Path
     """The library file."""
     name: str | None = None
-    """By default the file's name."""
+    """By default the file's name, after its folder's if that is needed to tell it from another."""
     scale: tuple[float, ...] = ()
     """Metres in one of the file's units: 0.001 for millimetres. One number, or x, y and z."""
     up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
-    """The file's axis that points up. By default z."""
+    """The file's axis that points up. By default y for glTF, and otherwise z."""
     color: str | None = None
     """Six hex digits, such as d02020. By default the mesh's own colours."""
     texture: Path | None = None

@@ -22,6 +22,7 @@ from slotpush.sim.objects.library import build
 from slotpush.sim.objects.part import Part
 
 NOTED_TURN = np.radians(1)
+Y_UP = (".glb", ".gltf")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,16 @@ class Measured:
 
     def _notes(self) -> Iterator[str]:
         solid = self.solid
+        yield from solid.flaws if solid else ()
         if solid and not solid.stable:
             yield "It has no stable face: the real one may roll, which the simulated one does not."
         if solid and solid.turned > NOTED_TURN:
             yield f"It was turned {np.degrees(solid.turned):.0f} degrees to rest. If wrongly, set `up`."
         if not self.entry.color and not (solid and solid.seen.color):
             yield "It was given a stand-in colour. Set `color`, so that a camera can recognise it."
+            for file, digest in solid.seen.files.items() if solid else ():
+                if digest is None and file.suffix.lower() == ".mtl":
+                    yield f"Its own colours are in {file.name}, which is missing. Copy that beside the mesh."
 
 
 def measure_all(entries: Sequence[Entry]) -> Iterator[Measured]:
@@ -62,7 +67,15 @@ def measure_all(entries: Sequence[Entry]) -> Iterator[Measured]:
 
 def check(library: Path) -> list[dict[str, Any]]:
     """The facts of every object. The outlines of meshes are stored beside the library."""
-    return _facts(library, read_entries(library))
+    entries = read_entries(library)
+    facts = _facts(library, entries)
+    written = Fields.read(library, "library", ("objects",)).entries("objects", KEYS, MAX_ENTRIES)
+    for found, fields in zip(facts, written, strict=True):
+        if fields.text("mesh", "").lower().endswith(Y_UP) and "up" not in fields:
+            found["notes"].append(
+                "With no `up`, z is up, but glTF's is y. If it lies on its side, set `up: y`."
+            )
+    return facts
 
 
 def add(library: Path, meshes: Sequence[Path], keys: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -76,7 +89,9 @@ def add(library: Path, meshes: Sequence[Path], keys: Mapping[str, Any]) -> list[
     lines = []
     for mesh in meshes:
         require(mesh.is_file(), f"There is no mesh at {mesh}.")
-        content = {"name": mesh.stem, "mesh": mesh, **keys}
+        # Written out, since an entry with no `up` means z in every format.
+        up = {"up": "y"} if mesh.suffix.lower() in Y_UP else {}
+        content = {"name": _name(mesh, meshes, entries), "mesh": mesh, **up, **keys}
         content = {k: relative(v, library.parent) if isinstance(v, Path) else v for k, v in content.items()}
         line = yaml.safe_dump(
             content, default_flow_style=True, sort_keys=False, allow_unicode=True, width=1e6
@@ -89,15 +104,34 @@ def add(library: Path, meshes: Sequence[Path], keys: Mapping[str, Any]) -> list[
     except UnicodeDecodeError as error:
         raise SlotpushError(f"{library} is not UTF-8 text. Save it as UTF-8.") from error
     library.parent.mkdir(parents=True, exist_ok=True)
-    facts = _facts(library, entries)
+    facts = _facts(library, entries, new=entries[-len(meshes) :])
     with written_aside(library.resolve()) as aside:
         aside.write_bytes(text.encode())
     return facts[-len(meshes) :]
 
 
-def _facts(library: Path, entries: Sequence[Entry]) -> list[dict[str, Any]]:
+def _name(mesh: Path, meshes: Sequence[Path], entries: Sequence[Entry]) -> str:
+    """The file's name. Model databases call every file `model`, so folders are added until it is unique."""
+
+    def choices(path: Path) -> list[str]:
+        folders = path.parent.resolve().parts[1:]
+        return [path.stem, *("_".join([*folders[-n:], path.stem]) for n in (1, 2, 3)), path.name]
+
+    def is_this(shape: object) -> bool:
+        return isinstance(shape, MeshSource) and (shape.folder / shape.mesh).resolve() == mesh.resolve()
+
+    taken = {entry.name for entry in entries if not is_this(entry.shape)}
+    others = [other for other in meshes if other.stem == mesh.stem and other.resolve() != mesh.resolve()]
+    taken |= {name for other in others for name in choices(other)}
+    return next((name for name in choices(mesh) if name not in taken), mesh.stem)
+
+
+def _facts(library: Path, entries: Sequence[Entry], new: Sequence[Entry] = ()) -> list[dict[str, Any]]:
+    """A flaw refuses a `new` entry. In one that the library already holds, it is a note."""
     facts, outlines = [], {}
     for found in measure_all(entries):
+        if found.entry in new and found.solid and found.solid.flaws:
+            found.entry.fail(" ".join(found.solid.flaws))
         facts.append(found.facts())
         if found.solid and isinstance(found.entry.shape, MeshSource):
             outlines[found.entry.shape] = found.solid.seen

@@ -169,7 +169,7 @@ def test_a_50_mb_stl(tmp_path):
         ("a.stl", ell().export(file_type="stl")[:-99], "Export it again"),
         ("a.glb", b"not a mesh", "damaged"),
         ("a.urdf", URDF[:300].encode(), "damaged"),
-        ("a.step", b"ISO-10303-21;", "not OBJ, STL, PLY, GLB or URDF"),
+        ("a.step", b"ISO-10303-21;", "not OBJ, STL, PLY, glTF or URDF"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

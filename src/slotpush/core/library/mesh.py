@@ -7,7 +7,7 @@ import numpy as np
 from slotpush.core.camera.images import read_image
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.library.entries import HEIGHT_LIMITS, SIZE_LIMITS, Entry, MeshSource
-from slotpush.core.library.mesh_files import MeshReader
+from slotpush.core.library.mesh_files import MeshReader, xacro_problem
 from slotpush.core.library.outlines import MeshOutline
 from slotpush.core.library.polygon import centroid, diameter
 from slotpush.core.library.resting import centre_of_mass, rest
@@ -38,17 +38,27 @@ class Solid:
     stable: bool  # False for one that rolls or tips whichever way it lies
     mass: float | None  # a URDF's
     friction: float | None
+    flaws: tuple[str, ...] = ()  # parts of the file that were left out, each with its mend
 
 
 def measure(entry: Entry) -> Solid:
     assert isinstance(entry.shape, MeshSource)
     try:
-        return _measure(entry.shape)
+        return _measure(entry.shape, painted=bool(entry.color or entry.shape.texture))
     except (SlotpushError, OSError) as error:
         entry.fail(error)
 
 
-def _measure(source: MeshSource) -> Solid:
+def source_hashes(source: MeshSource) -> list[str | None]:
+    """Of every file that decides the object: the mesh, and whatever it names."""
+    reader = MeshReader()
+    reader.read(source.folder / source.mesh)
+    if source.texture:
+        reader.record(source.folder / source.texture)
+    return list(reader.files.values())
+
+
+def _measure(source: MeshSource, painted: bool) -> Solid:
     reader = MeshReader()
     patches = reader.read(source.folder / source.mesh)
     upright = np.multiply(_UPRIGHT[source.up], source.scale)
@@ -71,7 +81,7 @@ def _measure(source: MeshSource) -> Solid:
     outline, *holes = ((ring - origin[:2]).round(7) for ring in (outline, *holes))
     patches = [patch.moved(turn @ upright, -origin) for patch in patches]
     if source.texture:
-        image = read_image(source.folder / source.texture)
+        image = read_image(source.folder / source.texture, as_shown=True)
         reader.record(source.folder / source.texture)
         patches = [_textured(patch, image, outline) for patch in patches]
     color = None
@@ -80,6 +90,8 @@ def _measure(source: MeshSource) -> Solid:
         shown = view.colors[view.inside if view.inside.any() else ~view.inside]
         red, green, blue = np.median(shown, axis=0).round().astype(int).tolist()
         color = red, green, blue
+    flaws = [] if painted else [f"{lost}, or set `color`." for lost in dict.fromkeys(reader.lost_textures)]
+    flaws += [xacro_problem(reader.unexpanded)] if reader.unexpanded else []
     return Solid(
         MeshOutline(outline, tuple(holes), height, color, reader.files),
         tuple(patches),
@@ -88,6 +100,7 @@ def _measure(source: MeshSource) -> Solid:
         stable,
         reader.mass,
         reader.friction,
+        tuple(flaws),
     )
 
 

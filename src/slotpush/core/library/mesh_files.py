@@ -1,6 +1,5 @@
 """Mesh and URDF files -> coloured triangles. Needs the [sim] extra."""
 
-import codecs
 import io
 import os
 import re
@@ -8,17 +7,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import numpy as np
+import PIL.Image
 import trimesh
 import yourdfpy
 
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.files import sha256
+from slotpush.core.library.mesh_checks import checked, faces_declared, is_xacro, required_extensions
 from slotpush.core.library.surface import Patch
 
-MESH_SUFFIXES = (".obj", ".stl", ".ply", ".glb")
+MESH_SUFFIXES = (".obj", ".stl", ".ply", ".glb")  # of the visuals that a URDF is read from
 MAX_TRIANGLES = 2_000_000
 MAX_MESH_BYTES = 101_000_000  # just holds a binary STL of that many triangles
 MAX_URDF_BYTES = 1_000_000
@@ -30,19 +32,24 @@ class MeshReader:
 
     def __init__(self) -> None:
         self.files: dict[Path, str | None] = {}
+        self.lost_textures: list[str] = []  # a clause on each
+        self.unexpanded: Path | None = None  # a URDF that still holds xacro
         self.mass: float | None = None
         self.friction: float | None = None
         self._triangles = 0
 
     def read(self, path: Path) -> list[Patch]:
+        require(path.suffix.lower() != ".xacro", xacro_problem(path))
         try:
             patches = list(self._urdf(path) if path.suffix.lower() == ".urdf" else self._mesh(path))
-        except (SlotpushError, OSError):
-            raise
         except Exception as error:  # the parsers raise every kind
+            require(not self.unexpanded, xacro_problem(path))
+            if isinstance(error, SlotpushError | OSError):
+                raise
             raise SlotpushError(
                 f"{path} is damaged or of another format ({error}). Export it again."
             ) from error
+        require(patches or not self.unexpanded, xacro_problem(path))
         require(patches, f"{path} holds no triangles. Export it again, as a surface mesh.")
         finite = all(np.isfinite(patch.triangles).all() for patch in patches)
         require(finite, f"{path} holds a coordinate that is NaN or infinite. Export it again.")
@@ -57,14 +64,20 @@ class MeshReader:
     def _open(self, path: Path, limit: int) -> io.BytesIO:
         require(path.is_file(), f"there is no mesh at {path}. Give its path from the library's folder.")
         self.record(path, limit)
-        data = path.read_bytes()  # trimesh would skip an OBJ's first line after a byte-order mark
-        return io.BytesIO(data.removeprefix(codecs.BOM_UTF8) if path.suffix.lower() == ".obj" else data)
+        return io.BytesIO(checked(path.read_bytes(), path))
 
     def _mesh(self, path: Path) -> Iterator[Patch]:
         suffix = path.suffix.lower()
-        require(suffix in MESH_SUFFIXES, f"{path} is not OBJ, STL, PLY, GLB or URDF. Export it as one.")
+        require(
+            suffix in (*MESH_SUFFIXES, ".gltf"),
+            f"{path} is not OBJ, STL, PLY, glTF or URDF. Export it as one.",
+        )
         file, beside = self._open(path, MAX_MESH_BYTES), _Beside(path, self)
-        _check_count(self._triangles + _faces_declared(file.getvalue(), suffix), path)
+        _check_count(self._triangles + faces_declared(file.getvalue(), suffix), path)
+        if any("texture_basisu" in name for name in required_extensions(file.getvalue(), suffix)):
+            self.lost_textures.append(
+                f"{path} has KTX2 textures, which cannot be read. Export it with PNG ones"
+            )
         scene: Any = trimesh.load(file, suffix[1:], resolver=beside, force="scene", process=False)
         for node in scene.graph.nodes_geometry:
             matrix, name = scene.graph[node]
@@ -77,6 +90,7 @@ class MeshReader:
     def _urdf(self, path: Path) -> Iterator[Patch]:
         # yourdfpy reads on past broken XML, and would give part of the object.
         xml = ElementTree.parse(self._open(path, MAX_URDF_BYTES)).getroot()
+        self.unexpanded = path if is_xacro(xml) else None
         urdf = yourdfpy.URDF.load(io.BytesIO(ElementTree.tostring(xml)), load_meshes=False)
         if (friction := xml.find("link/contact/lateral_friction")) is not None:  # PyBullet's extension
             self.friction = float(friction.attrib["value"])
@@ -116,21 +130,39 @@ class _Beside(trimesh.resolvers.FilePathResolver):
 
     def __init__(self, mesh: Path, reader: MeshReader) -> None:
         super().__init__(str(mesh))
-        self._folder, self._reader = mesh.parent, reader
+        self._mesh, self._reader = mesh, reader
 
     def get(self, name: str) -> bytes:
-        path = self._folder / name.strip().replace("\\", "/")
-        if not path.is_file():  # exporters write the path that it had on their own machine
-            path = self._folder / path.name
+        name = name.strip().replace("\\", "/")
+        # An MTL's options come before the name, a glTF's names are URIs, and exporters write the path
+        # that a file had on their own machine.
+        bare = re.sub(r"^(-\w+(\s+(-?[\d.]+|on|off))+\s+)+", "", name).strip('"')
+        spellings = [spelling for text in (name, unquote(bare), bare) for spelling in (text, Path(text).name)]
+        paths = [self._mesh.parent / spelling for spelling in spellings]
+        path = next(filter(Path.is_file, paths), paths[-1])
         self._reader.record(path)
+        if path.suffix.lower() == ".bin":
+            require(path.is_file(), f"{self._mesh} keeps its triangles in {path.name}. Copy that beside it.")
+        elif path.suffix.lower() != ".mtl" and (problem := _texture_problem(path)):
+            # trimesh goes on without a word when it cannot have a texture.
+            self._reader.lost_textures.append(f"{self._mesh} names the texture {path.name}, {problem}")
+            raise FileNotFoundError(path)
         return path.read_bytes()
 
 
-def _faces_declared(data: bytes, suffix: str) -> int:
-    """At most the number of triangles. Text is slow to parse, so it is counted first."""
-    if suffix == ".ply" and (found := re.search(rb"element face (\d+)", data[:10_000])):
-        return int(found[1])
-    return data.count(b"\nf ") if suffix == ".obj" else 0
+def _texture_problem(path: Path) -> str | None:
+    if not path.is_file():
+        return "which is missing. Copy it beside the mesh"
+    try:
+        with PIL.Image.open(path) as image:
+            image.load()
+    except (OSError, SyntaxError, ValueError, PIL.Image.DecompressionBombError):
+        return "which is damaged, too large or not an image. Save it again, as PNG or JPEG"
+    return None
+
+
+def xacro_problem(path: Path) -> str:
+    return f"{path} is a xacro template. Expand it first: `xacro {path.name} > part.urdf`."
 
 
 def _check_count(triangles: int, path: Path) -> None:

@@ -6,8 +6,9 @@ whichever of the mesh's files are there.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,13 @@ class MeshOutline:
 def read_outlines(path: Path | str) -> tuple[ObjectOutline, ...]:
     """The objects of a library file, in its order."""
     path = Path(path)
-    objects = []
+    objects, records = [], cache(lambda: _read_records(outlines_path(path)))
     for entry in read_entries(path):
         if isinstance(entry.shape, Polygon):
             outline = anticlockwise(entry.shape.corners) - centroid(entry.shape.corners)
             found = MeshOutline(outline, (), entry.shape.height, None, {})
         else:
-            found = _stored_or_measured(path, entry, entry.shape)
+            found = _stored_or_measured(path, records, entry, entry.shape)
         color = entry.color or found.color or entry.spare_color
         objects.append(ObjectOutline(entry.name, found.outline, color, found.height, found.holes))
     return tuple(objects)
@@ -79,9 +80,11 @@ def relative(file: Path, folder: Path) -> str:
     return Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve())).as_posix()
 
 
-def _stored_or_measured(library: Path, entry: Entry, source: MeshSource) -> MeshOutline:
+def _stored_or_measured(
+    library: Path, records: Callable[[], Any], entry: Entry, source: MeshSource
+) -> MeshOutline:
     try:
-        return _stored(outlines_path(library), source)
+        return _stored(outlines_path(library), records(), source)
     except SlotpushError as error:
         cause = error
     try:
@@ -95,13 +98,17 @@ def _stored_or_measured(library: Path, entry: Entry, source: MeshSource) -> Mesh
     return measure(entry).seen
 
 
-def _stored(path: Path, source: MeshSource) -> MeshOutline:
+def _read_records(path: Path) -> Any:
     if not path.is_file():
         raise SlotpushError("its outline has not been stored.")
     content = read_json(path)
     check_stamp(content, "outlines", path)
+    return content.get("meshes")
+
+
+def _stored(path: Path, records: Any, source: MeshSource) -> MeshOutline:
     try:
-        record = next((r for r in content["meshes"] if r["settings"] == _settings(source)), None)
+        record = next((r for r in records if r["settings"] == _settings(source)), None)
         stored = None if record is None else _from_record(record, source.folder)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise SlotpushError(f"{path} is damaged.") from error

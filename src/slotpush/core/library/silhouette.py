@@ -50,12 +50,13 @@ def _snapped(ring: np.ndarray, vertices: np.ndarray) -> np.ndarray:
 
 def _contours(mask: np.ndarray) -> list[np.ndarray]:
     """The one piece's outer contour, then those of its holes."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    pieces = int((areas > SPECK * areas.max()).sum())
+    contours, links = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    # A contour runs through its pixels' centres. Half its length makes up the rest of them (Pick's theorem).
+    parents, rims = links[0][:, 3], np.array([len(contour) for contour in contours]) / 2
+    enclosed = np.array([cv2.contourArea(contour) for contour in contours])
+    areas, holes = np.where(parents < 0, enclosed + rims + 1, 0), np.flatnonzero(parents >= 0)
+    np.subtract.at(areas, parents[holes], (enclosed - rims + 1)[holes])
+    pieces, piece = int((areas > SPECK * areas.max()).sum()), areas.argmax()
     require(pieces == 1, f"from above it is {pieces} separate pieces. Export each part to its own file.")
-    piece = (labels == 1 + areas.argmax()).astype(np.uint8)
-    contours, links = cv2.findContours(piece, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    outer = [contour for contour, link in zip(contours, links[0], strict=True) if link[3] < 0]
-    holes = [contour for contour, link in zip(contours, links[0], strict=True) if link[3] >= 0]
-    return outer + [hole for hole in holes if cv2.contourArea(hole) > SPECK * areas.max()]
+    kept = np.flatnonzero((parents == piece) & (enclosed > SPECK * areas.max()))
+    return [contours[int(index)] for index in (piece, *kept)]
