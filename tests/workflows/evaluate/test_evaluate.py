@@ -1,5 +1,7 @@
 import json
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -65,3 +67,18 @@ def test_a_refused_goal_image_is_reported_with_its_reason():
     with closing(trial.make_env()) as env:
         row = summary(list(play(trial, env, Fussy(), 0)), 0, False)
     assert (row["outcome"], row["reason"]) == ("refused: goal image", "It is too dark.")
+
+
+@pytest.mark.parametrize("changed", ["calibration", "meshes"])
+def test_a_run_is_not_resumed_after_a_file_that_it_names_has_changed(tmp_path, changed):
+    folder = shutil.copytree(Path(__file__).parents[2] / "fixtures" / "v1", tmp_path / "v1")
+    files = {key: str(folder / f"{key}.yaml") for key in ("library", "setup")}
+    (folder / "quitter.py").write_text(BOASTER)
+    trial = Trial("place", objects=1, planner="quitter:Boaster", **files)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        evaluate(trial, 1, 0, tmp_path / "out", 1)
+        with (folder / {"calibration": "calibration.yaml", "meshes": "block.obj"}[changed]).open("a") as file:
+            file.write("\n# edited\n")
+        with pytest.raises(SlotpushError, match=rf"a different run \({changed} was"):
+            evaluate(trial, 1, 0, tmp_path / "out", 1)

@@ -18,7 +18,8 @@ from scipy.stats import binomtest
 from slotpush.core.errors import require
 from slotpush.core.formats.files import claim_folder, read_json, require_claimed, sha256, stamp, write_json
 from slotpush.core.jobs.parallel import check_engine, parallel_map
-from slotpush.core.setup import Setup
+from slotpush.core.library.entries import MeshSource, read_entries
+from slotpush.core.setup import Setup, calibration_path
 from slotpush.planner.model import SHIPPED_BUNDLE, read_manifest
 from slotpush.workflows import drawing
 from slotpush.workflows.evaluate.episodes import Step, Trial, play, summary
@@ -85,6 +86,13 @@ def evaluate(
 def _inputs(trial: Trial) -> dict[str, str]:
     """Hashes of the files that decide the results, so that a run never resumes with other ones."""
     files = {key: sha256(Path(path)) for key in ("library", "setup", "goal") if (path := getattr(trial, key))}
+    if trial.setup and Setup.load(trial.setup).calibration:
+        files["calibration"] = sha256(calibration_path(Path(trial.setup)))
+    shapes = [entry.shape for entry in read_entries(Path(trial.library))] if trial.library else []
+    if meshes := [shape for shape in shapes if isinstance(shape, MeshSource)]:
+        from slotpush.core.library.mesh import source_hashes  # trimesh takes a second to import
+
+        files["meshes"] = hashlib.sha256(json.dumps(list(map(source_hashes, meshes))).encode()).hexdigest()
     return read_manifest(Path(trial.bundle or SHIPPED_BUNDLE))["sha256"] | files
 
 
