@@ -122,6 +122,7 @@ SAME = {
     "opencv.yml": storage(".yml", **OPENCV),
     "opencv4.yml": OPENCV_4,
     "opencv4-windows.yml": OPENCV_4.replace("\n", "\r\n").encode("utf-8-sig"),
+    "commented.yml": f"# Caméra du haut\n{OPENCV_4}",
     "opencv.xml": storage(".xml", **OPENCV),
     "opencv.json": storage(".json", **OPENCV),
     "opencv2.xml": storage(

@@ -51,7 +51,10 @@ def _check_size(size: int, path: Path) -> None:
 
 
 def _text(text: str, path: Path) -> Any:
-    if re.search(r"\A\s*%YAML:|<opencv_storage|\"opencv-matrix\"", text):
+    text = "\n".join(text.splitlines())
+    if directive := re.search(r"^%YAML:", text, re.MULTILINE):  # OpenCV allows no comment above it
+        return _file_storage(text[directive.start() :], path)
+    if "<opencv_storage" in text or '"opencv-matrix"' in text:
         return _file_storage(text, path)
     if re.search(r"^\s*\[image\]", text, re.MULTILINE):
         return _ros_ini(text)

@@ -14,7 +14,7 @@ def echoed_messages(text: str, path: Path) -> list[dict[str, Any]]:
     """The first and the last whole message, without their headers. Empty if the text is no echo."""
     if not re.search(r"^header:", text, re.MULTILINE):
         return []
-    *ended, rest = re.split(r"(?m)^---\s*$", re.sub(f"(?m)^(?:{_CHATTER})", "", text.replace("\r\n", "\n")))
+    *ended, rest = re.split(r"(?m)^---\s*$", re.sub(f"(?m)^(?:{_CHATTER})", "", text))
     # Ctrl-C may have cut off a message that no `---` ends.
     whole = [part for part in ended if re.search(r"^header:", part, re.MULTILINE)] or [rest]
     messages = [parse_yaml(part, path) for part in (whole[0], whole[-1])]
