@@ -22,6 +22,7 @@ test-ros:
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --upgrade pip
 
 .venv/.sim: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e '.[sim]'

@@ -8,6 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 git clone --quiet . "$scratch/slotpush" # what is committed, and no build folder in the working tree
 cd "$scratch"
 "$1" -m venv venv
+venv/bin/pip install --quiet --upgrade pip
 venv/bin/pip install --quiet --no-compile "${@:2}"
 venv/bin/pip install --quiet --no-compile './slotpush[ros]'
 venv/bin/pip freeze >installed.txt

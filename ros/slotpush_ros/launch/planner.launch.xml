@@ -7,6 +7,10 @@
   <arg name="use_sim_time" default="false"/>
   <arg name="rviz" default="false"/>
 
+  <!-- Stock Fast DDS loses most full-size frames. A profile that the environment names comes first. -->
+  <let name="shipped_profile" value="$(find-pkg-share slotpush_ros)/config/fastdds.xml"/>
+  <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(var shipped_profile))"/>
+
   <node pkg="slotpush_ros" exec="planner" name="slotpush" output="screen">
     <param from="$(var params)"/>
     <param name="setup" value="$(var setup)"/>

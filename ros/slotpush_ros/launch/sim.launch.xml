@@ -10,6 +10,10 @@
   <arg name="seed" default="0"/>
   <arg name="rviz" default="false"/>
 
+  <!-- Stock Fast DDS loses most full-size frames. A profile that the environment names comes first. -->
+  <let name="shipped_profile" value="$(find-pkg-share slotpush_ros)/config/fastdds.xml"/>
+  <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(var shipped_profile))"/>
+
   <node pkg="slotpush_ros" exec="simulator" name="simulator" namespace="sim" output="screen">
     <param name="setup" value="$(var setup)"/>
     <param name="task" value="$(var task)"/>
