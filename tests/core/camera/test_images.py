@@ -33,6 +33,11 @@ def test_the_stored_pixels_are_read_whatever_their_orientation(read, kind, orien
     assert np.abs(read(encoded(kind, exif=exif)) - PIXELS).max() < 5
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_broken_exif_does_no_harm(read, kind):
+    assert np.abs(read(encoded(kind, exif=b"Exif\0\0no tags here", dpi=(72, 72))) - PIXELS).max() < 5
+
+
 def test_a_picture_can_be_read_as_a_viewer_shows_it(read):
     (exif := PIL.Image.Exif())[274] = 6
     assert np.abs(read(encoded("JPEG", exif=exif), as_shown=True) - np.rot90(PIXELS, -1)).max() < 5

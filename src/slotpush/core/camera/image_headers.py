@@ -11,6 +11,7 @@ from slotpush.core.errors import SlotpushError
 # Pillow's names for the kinds that OpenCV decodes.
 _KINDS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "AVIF", "JPEG2000", "PPM", "SUN")
 _ORIENTATION = 274  # the EXIF tag
+_DAMAGE = (OSError, SyntaxError, ValueError, RuntimeError, struct.error)
 
 
 class Header(NamedTuple):
@@ -32,14 +33,21 @@ def read_header(data: bytes, name: str) -> Header:
         raise unreadable(name)
     try:
         image = readers[kind][0](io.BytesIO(data), "")
-        # The base class's method: PNG's own would decode the pixels, to look for tags behind them.
-        tags = PIL.Image.Image.getexif(image)
     except PIL.Image.DecompressionBombError as error:
         raise SlotpushError(f"{name} is too large a {kind} image. Save it smaller. {error}") from error
-    except (OSError, SyntaxError, ValueError, RuntimeError, struct.error) as error:
+    except _DAMAGE as error:
         raise unreadable(name) from error
-    width, height = (tags[256], tags[257]) if kind == "TIFF" else image.size
-    return Header(kind, width, height, image.mode[0] in "IF", tags.get(_ORIENTATION, 1))
+    width, height = (image.tag_v2[256], image.tag_v2[257]) if kind == "TIFF" else image.size
+    return Header(kind, width, height, image.mode[0] in "IF", _orientation(image))
+
+
+def _orientation(image: PIL.Image.Image) -> int:
+    try:
+        # The base class's method: PNG's own would decode the pixels, to look for tags behind them.
+        found = PIL.Image.Image.getexif(image).get(_ORIENTATION, 1)
+    except _DAMAGE:  # the pixels are none the worse for broken tags
+        return 1
+    return found if found in range(1, 9) else 1
 
 
 def unreadable(name: str) -> SlotpushError:
