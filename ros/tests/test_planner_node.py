@@ -1,5 +1,6 @@
 """planner.launch.xml beside the simulator, with a camera and a robot that can be made to fail."""
 
+import itertools
 import signal
 from dataclasses import asdict
 
@@ -365,6 +366,19 @@ def test_bad_input_is_named_and_moves_nothing(bench, tmp_path):
     bench.wait(
         lambda: "missing.yaml" in getattr(bench.diagnostics.get("slotpush: planner"), "message", ""), "it"
     )
+
+
+def test_lost_frames_are_reported(bench):
+    numbers = itertools.count()
+    bench.frame = lambda message: None if next(numbers) % 3 else message
+
+    def lost():
+        status = bench.diagnostics.get("slotpush: camera")
+        return int(status.values[0].value) if status and status.values else 0
+
+    bench.wait(lambda: 55 < lost() < 80, "a report of two frames in three")
+    status = bench.diagnostics["slotpush: camera"]
+    assert status.level == DiagnosticStatus.WARN and "fastdds.xml" in status.message
 
 
 def test_between_goals_the_node_shows_what_it_sees(bench, tmp_path):

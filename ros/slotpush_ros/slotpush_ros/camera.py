@@ -12,6 +12,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from slotpush.core.camera.messages import check_camera_info, to_rgb
 from slotpush.core.setup import Setup
 from slotpush_ros.frames import Frame, FrameGate
+from slotpush_ros.losses import LossMeter
 from slotpush_ros.messages import seconds
 
 # A reliable subscriber would get nothing from a best-effort camera, and a queue would hold old frames.
@@ -30,6 +31,7 @@ class Camera:
         self.gate = FrameGate(setup.max_frame_age)
         self.heard = -math.inf  # when the last new frame came, on the monotonic clock
         self.info: CameraInfo | None = None
+        self.losses = LossMeter()
         kind, self.topic = image_topic(node, compressed)
         self._subscriptions = [
             node.create_subscription(kind, self.topic, self._on_image, SENSOR_QOS),
@@ -52,9 +54,11 @@ class Camera:
             self._node.destroy_subscription(subscription)
 
     def _on_image(self, message: Image | CompressedImage) -> None:
+        self.losses.frame_arrived()
         use_stamps = self._node.get_parameter("use_stamps").value
         if self.gate.offer(message, seconds(message.header.stamp), self.now(), use_stamps):
             self.heard = time.monotonic()
 
     def _on_info(self, message: CameraInfo) -> None:
         self.info = message
+        self.losses.info_arrived()

@@ -9,6 +9,7 @@ from slotpush_ros.settings import Settings
 from slotpush_ros.stops import SUCCESSES, End, Stop
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+NOTED_LOSS = 0.25  # of the frames
 
 
 def statuses(
@@ -32,18 +33,28 @@ def statuses(
         for part, (level, message) in found.items()
     ]
     lines[0].values = [KeyValue(key=key, value=str(value).lower()) for key, value in values.items()]
+    if cell is not None and (lost := cell.camera.losses.share) is not None:
+        lines[1].values = [KeyValue(key="lost_frames_percent", value=f"{100 * lost:.0f}")]
     return lines
 
 
 def _camera(cell: Cell, settings: Settings, problem: str) -> tuple[bytes, str]:
     camera, setup = cell.camera, cell.planner.model.setup
-    frame = camera.gate.newest
+    frame, lost = camera.gate.newest, camera.losses.share or 0
+    loss = (
+        f" {lost:.0%} of the frames that CameraInfo announces are lost. Start the camera's driver with "
+        "FASTRTPS_DEFAULT_PROFILES_FILE set to slotpush_ros's config/fastdds.xml, or use `compressed`."
+        if lost > NOTED_LOSS
+        else ""
+    )
     if frame is None or time.monotonic() - camera.heard > settings.camera_timeout:
-        return ERROR, f"No new frames on {camera.topic}."
+        return ERROR, f"No new frames on {camera.topic}.{loss}"
     if problem:
         return ERROR, problem
     if (delay := frame.age(frame.arrival)) > setup.max_frame_age:
         return ERROR, f"Frames arrive {delay:.1f} s after their stamps. See use_stamps and use_sim_time."
+    if loss:
+        return WARN, loss.strip()
     if camera.info is None and setup.calibration is not None:
         return WARN, "No CameraInfo, so the lens cannot be checked against the calibration."
     return OK, f"Frames arrive {delay:.2f} s after they are taken."
