@@ -6,7 +6,7 @@ BIN := .venv/bin
 .PHONY: demo test lint test-ros
 
 demo: .venv/.sim
-	$(BIN)/slotpush demo
+	$(BIN)/slotpush demo --split everyday --look randomized
 
 test: .venv/.dev
 	$(BIN)/pytest

@@ -20,9 +20,9 @@ from slotpush.core.formats.dataset import find_shards, open_shard
 from slotpush.core.geometry import pose_errors
 from slotpush.planner import Planner
 from slotpush.planner.model import Model
-from slotpush.planner.perception.identity import KeyIdentifier
-from slotpush.planner.perception.perceiver import describe
-from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.identity import KeyIdentifier, describe
+from slotpush.planner.perception.perceiver import Perceiver
+from slotpush.planner.perception.views import Frame
 
 ROLLOUT = 5
 MOVED = 0.001  # m; an object that went farther counts as moved
@@ -64,7 +64,7 @@ def _errors(poses: np.ndarray, truth: np.ndarray, symmetry: np.ndarray) -> np.nd
 def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]) -> Iterator[Sample]:
     count = int(np.isfinite(rows["poses"][row, :, 0]).sum())
     truth, symmetry = rows["poses"][:, :count], rows["symmetry"][row, :count]
-    scene = Scene.see(model, rows["image"][row])
+    scene = Perceiver(model.encoder, model.layout, model.setup).observe(Frame(rows["image"][row]))
     yield "count_right", len(scene) == count
     # An object that no slot found is predicted to stay put, so a miss counts against the model.
     objects, slots = linear_sum_assignment(
@@ -74,7 +74,7 @@ def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]
     if not slot_of:
         return
     if names == model.names:
-        seen = describe(scene, KeyIdentifier(model)(scene))
+        seen = describe(scene, KeyIdentifier(model.names, model.templates)(scene))
         for index, slot in slot_of.items():
             if (known := rows["ids"][row, index]) < len(names):
                 found = seen[slot]
@@ -104,8 +104,7 @@ def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]
                 attention[0].max() > 1 - attention.sum() and attention[0].argmax() == slot_of.get(touched),
             )
             if names == model.names and (aimed := rows["aimed_id"][row]) < len(names):
-                assert scene.identity is not None
-                logits = scene.identity[:, aimed]
+                logits = scene.each("identity")[:, aimed]
                 yield "identity_binding", logits.max() > 0 and logits.argmax() == slot_of.get(touched)
         for index in np.flatnonzero(still[:, 0] > 1000 * MOVED):
             if step == ROLLOUT or (step == 1 and index != touched):

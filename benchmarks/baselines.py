@@ -14,7 +14,6 @@ from slotpush.planner import Planner
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.history import History
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.plan import Plan
 from slotpush.planner.search.choice import Choice, Problem, choose
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 from slotpush.planner.search.dynamics import Dynamics
@@ -27,11 +26,9 @@ from slotpush.sim.table import Table
 class _Tireless(Planner):
     """It never gives up before the budget, since progress is measured by a cost that it does not pursue."""
 
-    def _decide(
-        self, scene: Scene, assignment: Assignment, history: History, executed: bool, deadline: float
-    ) -> Plan:
+    def _assign(self, scene: Scene, history: History) -> tuple[Scene, Assignment]:
         history.fruitless = 0
-        return super()._decide(scene, assignment, history, executed, deadline)
+        return super()._assign(scene, history)
 
 
 class RandomPusher(_Tireless):
@@ -137,9 +134,9 @@ class SimulatorSearch(Planner):
     env: TabletopEnv
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        return choose(problem, self._dynamics(problem.sampler.scene), rng, deadline)
+        return choose(replace(problem, dynamics=self._simulated(problem.sampler.scene)), rng, deadline)
 
-    def _dynamics(self, scene: Scene) -> Dynamics:
+    def _simulated(self, scene: Scene) -> Dynamics:
         physics = self.env.table.physics
         truth = physics.poses()
         _, slots = linear_sum_assignment(np.linalg.norm(truth[:, None, :2] - scene.poses[:, :2], axis=2))

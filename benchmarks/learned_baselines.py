@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.core.formats.files import read_json, sha256, write_json, written_aside
 from slotpush.export.graphs import write_graph
-from slotpush.planner.model import SHIPPED_BUNDLE
+from slotpush.planner.bundles import SHIPPED
 from slotpush.workflows.presets import PRESETS
 from slotpush.world_model import push_frame
 from slotpush.world_model.data.slot_cache import SlotStream
@@ -77,7 +77,7 @@ def main(
 ) -> None:
     """`run` is a finished `slotpush pipeline --preset cpu`. `shuffled` defaults to the shipped bundle."""
     assert run or kind == "shuffled", f"{kind} needs --run."
-    bundle = SHIPPED_BUNDLE if run is None else run / "bundle"
+    bundle = SHIPPED["compact"] if run is None else run / "bundle"
     model, about = WorldModel.load(bundle)
     config, dynamics = model.config, model.dynamics
     torch.manual_seed(seed)

@@ -26,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it runs as a scrip
 from benchmarks.mppi import ACTIONS, Setting, mppi_push
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner import Planner
-from slotpush.planner.model import SHIPPED_BUNDLE
+from slotpush.planner.bundles import SHIPPED
 from slotpush.planner.search.choice import Choice, Problem
 from slotpush.sim.objects.part import Part
 from slotpush.sim.table import Table
@@ -163,7 +163,7 @@ def arithmetic(planner: Planner, model: WorldModel, cases: list[Decision]) -> di
 
 
 def main(
-    bundle: Path = SHIPPED_BUNDLE,
+    bundle: Path = SHIPPED["compact"],
     pushes: int = 400,
     threads: int = 1,
     seed: int = 1_000_000,

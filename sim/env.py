@@ -11,9 +11,8 @@ from gymnasium import spaces
 from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import require, require_choice
 from slotpush.core.setup import MAX_OBJECTS, Setup
-from slotpush.sim.objects.library import load_library
+from slotpush.sim.objects.library import split_library
 from slotpush.sim.objects.part import Part
-from slotpush.sim.objects.shapes import novel_parts
 from slotpush.sim.splits import check_split, draw_ids
 from slotpush.sim.table import Table
 from slotpush.sim.tasks import TASKS, lay_scene
@@ -41,11 +40,7 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         require_choice("task", task, TASKS)
         self.task = TASKS[task]
         self.split = split or ("test" if library is None else "all")
-        require(
-            library is None or self.split != "novel",
-            "The `novel` split brings its own objects: omit the library.",
-        )
-        self.library = novel_parts() if self.split == "novel" else load_library(library)
+        self.library = split_library(self.split, library)
         self.count = self.task.objects if objects is None else objects
         whole = isinstance(self.count, int | np.integer)
         require(
@@ -91,15 +86,17 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         self._goal_image = self.table.frame()
         self.table.physics.set_poses(starts)
         self._pushes = 0
-        return self._observe(blocked=False)
+        return self._observe(blocked=False, landed=False)
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         push = np.asarray(action, dtype=float)
         require(push.shape == (4,) and np.isfinite(push).all(), f"An action is x0, y0, x1, y1, not {push}.")
-        executed = self.table.push(push)
+        landed, executed = self.table.lands(push), self.table.push(push)
         self._pushes += 1
-        observation, info = self._observe(blocked=not executed)
-        fallen = bool((self.setup.workspace.clearance(info["poses"][:, :2]) < 0).any())
+        observation, info = self._observe(not executed, landed)
+        fallen = bool(
+            (self.setup.workspace.clearance(info["poses"][:, :2]) < 0).any() or info["toppled"].any()
+        )
         return observation, float(info["is_success"]), fallen, self._pushes >= self.task.pushes, info
 
     def render(self) -> Any:
@@ -121,7 +118,7 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
             require_choice("object", name, by_name)
         return [by_name[name] for name in names]
 
-    def _observe(self, blocked: bool) -> tuple[Observation, dict[str, Any]]:
+    def _observe(self, blocked: bool, landed: bool) -> tuple[Observation, dict[str, Any]]:
         poses = self.table.physics.poses()
         symmetry = np.array([part.symmetry for part in self._parts])
         self._goals = self.task.assign_twins(self._parts, poses, self._goals)
@@ -132,6 +129,8 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
             "symmetry": symmetry,
             "is_success": self.task.solved(poses, self._goals, symmetry),
             "blocked": blocked,
+            "landed": landed,
+            "toppled": self.table.physics.toppled(),
         }
         self._image = self.table.frame()  # `render` shows this one: a new frame would use up random draws
         return {"image": self._image.copy(), "goal": self._goal_image.copy()}, info

@@ -24,6 +24,8 @@ STIFFNESS_PER_KG = 30_000
 DAMPING_PER_KG = 300
 GRAVITY = 9.81
 SETTLE_STEPS = 12
+AT_REST = 0.05  # rad/s
+TOPPLED = np.radians(30)
 WAKE_EVERY = 8  # steps, in which the pusher moves 3 mm
 WAKE_MARGIN = 0.006  # m between bounding circles
 TABLE_COLOR = (222, 214, 198)
@@ -93,6 +95,8 @@ class Physics:
             self.bullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(collision)),
             self.bullet.createVisualShape(pybullet.GEOM_MESH, fileName=str(visual), rgbaColor=color),
         )
+        if part.surface:  # a scan's faces may wind either way
+            self.bullet.changeVisualShape(body, -1, flags=pybullet.VISUAL_SHAPE_DOUBLE_SIDED)
         self.bullet.changeDynamics(
             body,
             -1,
@@ -120,6 +124,11 @@ class Physics:
         if self._offsets.any():
             poses[:, :2] -= rotate(self._offsets, poses[:, 2])
         return poses
+
+    def toppled(self) -> np.ndarray:
+        """(K,): which objects lean too far to be standing."""
+        turns = [self.bullet.getBasePositionAndOrientation(body)[1] for body in self.bodies]
+        return np.array([pybullet.getMatrixFromQuaternion(turn)[8] < np.cos(TOPPLED) for turn in turns])
 
     def wake_along(self, push: np.ndarray, radius: float) -> None:
         """Free the objects that a stroke may touch. A robot calls this before it moves."""
@@ -149,6 +158,12 @@ class Physics:
 
     def settle(self) -> None:
         for _ in range(SETTLE_STEPS):
+            self.step()
+        # A solid may still be rocking or falling.
+        solids = [body for body, part in zip(self.bodies, self.parts, strict=True) if part.surface]
+        for _ in range(RATE):
+            if all(np.abs(self.bullet.getBaseVelocity(body)[1]).max() < AT_REST for body in solids):
+                break
             self.step()
         self._rest()
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from slotpush.core.errors import require, require_choice
 
-SPLITS = ("test", "train", "novel", "all")
+SPLITS = ("test", "train", "novel", "all", "everyday")
 
 
 def _arc(library_size: int) -> int:

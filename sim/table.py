@@ -92,9 +92,11 @@ class Table:
         """Make the stroke. False if it would start on an object or is out of reach; then nothing moves."""
         if self.setup.workspace.clearance(push.reshape(2, 2)).min() < -1e-6:
             return False
-        if shapely.distance(self.footprints(), shapely.Point(push[:2])).min() < self.pusher_radius:
-            return False
-        return self.robot.stroke(push)
+        return not self.lands(push) and self.robot.stroke(push)
+
+    def lands(self, push: np.ndarray) -> bool:
+        """Whether the stroke would start on an object."""
+        return bool(shapely.distance(self.footprints(), shapely.Point(push[:2])).min() < self.pusher_radius)
 
     def look(self) -> Picture:
         """The top-down image and its labels: i + 1 on what shows of object i's top face, and 0 elsewhere."""

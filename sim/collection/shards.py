@@ -14,9 +14,9 @@ from slotpush.core.formats.files import claim_folder, require_claimed
 from slotpush.core.jobs.parallel import check_engine, parallel_map
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.sim.collection import exploration
-from slotpush.sim.objects.library import load_library
+from slotpush.sim.objects.library import split_library
 from slotpush.sim.objects.part import Part
-from slotpush.sim.objects.shapes import SIZE_RANGE, novel_parts
+from slotpush.sim.objects.shapes import SIZE_RANGE
 from slotpush.sim.rendering.cameras import random_camera
 from slotpush.sim.rendering.randomization import LOOKS
 from slotpush.sim.splits import SPLITS, check_split, draw_ids, most_objects
@@ -84,7 +84,7 @@ def collect(
 ) -> None:
     """Write the shards that `out` lacks, in local processes or on the Ray cluster at `ray`."""
     check_engine(workers, ray)
-    library = novel_parts() if config.split == "novel" else load_library(config.library)
+    library = split_library(config.split, config.library)
     setup = Setup.load(config.setup)
     check_split(config.split, len(library), min(2, most_objects(config.split, len(library))))
     about: dict[str, Any] = {

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from slotpush.core.errors import require
 from slotpush.core.library.entries import (
     FRICTION_LIMITS,
     MASS_LIMITS,
@@ -12,7 +13,9 @@ from slotpush.core.library.entries import (
     Polygon,
     read_entries,
 )
+from slotpush.sim.objects.everyday import everyday_parts
 from slotpush.sim.objects.part import Part
+from slotpush.sim.objects.shapes import novel_parts
 
 if TYPE_CHECKING:
     from slotpush.core.library.mesh import Solid
@@ -32,8 +35,15 @@ def load_library(path: Path | str | None) -> tuple[Part, ...]:
     return tuple(build(entry)[0] for entry in read_entries(Path(path)))
 
 
+def split_library(split: str, path: Path | str | None) -> tuple[Part, ...]:
+    """Two splits bring their own objects, and the others draw from a library."""
+    own = {"novel": novel_parts, "everyday": everyday_parts}.get(split)
+    require(path is None or own is None, f"The `{split}` split brings its own objects: omit the library.")
+    return own() if own else load_library(path)
+
+
 def build(entry: Entry) -> tuple[Part, "Solid | None"]:
-    """The part, and the mesh that it was made from. The part is the mesh's outline, with its look on top."""
+    """The part, and the mesh that it was made from."""
     if isinstance(entry.shape, Polygon):
         color, material = (
             entry.color or entry.spare_color,

@@ -21,10 +21,13 @@ UNPAINTED = 160  # grey
 def collision_obj(part: Part) -> str:
     """One named object for each convex piece; PyBullet makes a hull of each."""
     lines, first = [], 1
-    for number, piece in enumerate(piece - part.centre_of_mass for piece in part.pieces):
+    for number, hull in enumerate(part.hulls):
         lines.append(f"o piece{number}")
-        lines += [f"v {x:.6f} {y:.6f} {z * part.height:.6f}" for z in (-0.5, 0.5) for x, y in piece]
-        count = 2 * len(piece)
+        lines += [
+            "v {:.6f} {:.6f} {:.6f}".format(*point)
+            for point in hull - (*part.centre_of_mass, part.height / 2)
+        ]
+        count = len(hull)
         lines += [f"f {first} {first + i} {first + i + 1}" for i in range(1, count - 1)]
         first += count
     return "\n".join(lines) + "\n"

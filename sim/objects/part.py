@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from slotpush.core.geometry import rotate
-from slotpush.core.library.surface import Patch
+from slotpush.core.library.surface import Patch, all_triangles
 
 Color = tuple[int, int, int]
 
@@ -17,6 +17,15 @@ SYMMETRY_OVERLAP = 0.97  # intersection over union at which a turned outline cou
 # A shape drawn by hand, such as a toy block's star, may repeat only to within less than a pixel.
 ROUGH_OVERLAP = 0.95
 ROUGH_DISTANCE = 0.0015  # m
+TRACING_ERROR = 0.0003  # m by which a mesh may lie outside its outline
+# A hull keeps the farthest point in each of these directions. Many point almost straight down, to find its feet.
+_DIRECTIONS = np.array(
+    [
+        (np.cos(a), np.sin(a), z)
+        for z in (-60, -8, -2, -0.6, -0.02, 0.02, 0.6, 2, 20)
+        for a in np.arange(24) * np.pi / 12 + z + 0.1
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +107,39 @@ class Part:
             merged.append(np.array(shapely.orient_polygons(piece.convex_hull).exterior.coords[:-1]))
         return merged
 
+    @cached_property
+    def hulls(self) -> list[np.ndarray]:
+        """For each piece, points (P, 3) whose convex hull is the object's part above it."""
+        prisms = [
+            np.vstack([np.insert(piece, 2, z, axis=1) for z in (0, self.height)]) for piece in self.pieces
+        ]
+        if not self.surface:
+            return prisms
+        triangles, hulls = all_triangles(self.surface), []
+        edges = np.stack([triangles, np.roll(triangles, 1, axis=1)], 2).reshape(-1, 2, 3)
+        for piece, prism in zip(self.pieces, prisms, strict=True):
+            points = _above(piece, edges)
+            solid = len(points) > 3 and np.ptp(points[:, 2]) > 0.001
+            hulls.append(points[np.unique((points @ _DIRECTIONS.T).argmax(0))] if solid else prism)
+        return hulls
+
     def is_twin(self, other: "Part") -> bool:
         """Whether a camera could not tell the two apart, so that either may take the other's goal."""
         ours, theirs = self.edges[0], other.edges[0]
         return (
             self.color == other.color and ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-5)
         )
+
+
+def _above(piece: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The ends of these edges (E, 2, 3), once they are cut to what lies above a convex polygon."""
+    for start, end in zip(piece, np.roll(piece, -1, axis=0), strict=True):
+        inward = rotate((end - start) / np.linalg.norm(end - start), np.pi / 2)
+        depths = (edges[..., :2] - start) @ inward + TRACING_ERROR
+        edges, depths = edges[depths.max(1) > 0], depths[depths.max(1) > 0]
+        shares = np.minimum(depths, 0) / (depths - depths[:, ::-1] + 1e-12)
+        edges = edges + shares[..., None] * (edges[:, ::-1] - edges)
+    return edges.reshape(-1, 3)
 
 
 def _convex(polygon: shapely.Geometry) -> bool:

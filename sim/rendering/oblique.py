@@ -19,7 +19,7 @@ from slotpush.sim.rendering.top_down import Picture
 
 CANVAS_SIZE = 600  # pixels along the workspace's longer side: finer than a raw frame, which smooths edges
 CANVAS_MARGIN = 0.12  # m around the workspace, for an object that is pushed out of it
-TOP_DEPTH = 1e-4  # m; what lies this near an object's top plane is its top face
+TOP_DEPTH = 1e-4  # m; what lies this near an object's top plane is its top face. A solid's is its upper half
 
 
 class ObliqueView:
@@ -96,9 +96,11 @@ class ObliqueView:
         centre, turn = physics.bullet.getBasePositionAndOrientation(body)
         up = np.array(pybullet.getMatrixFromQuaternion(turn)[2::3])
         along = (xs[columns] * up[0] + ys[rows + 1] * up[1]) / drop - up[2]
-        top = (eye - centre) @ up + below * along > height / 2 - TOP_DEPTH
+        part = physics.parts[index]
+        top = (eye - centre) @ up + below * along > (0 if part.surface else height / 2 - TOP_DEPTH)
         colors = np.asarray(rgba, np.uint8).reshape(*shape, 4)[rows, columns]
-        # A level face gets all the light, as the table does.
-        colors[top, :3], colors[:, 3] = physics.parts[index].color, 255
+        colors[:, 3] = 255
+        if not part.surface:  # a level face gets all the light, as the table does
+            colors[top, :3] = part.color
         canvas[rows + y0, columns + x0] = colors
         tops[rows[top] + y0, columns[top] + x0] = index + 1

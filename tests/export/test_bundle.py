@@ -11,7 +11,7 @@ import torch
 from slotpush import SlotpushError
 from slotpush.export.agreement import check_agreement
 from slotpush.export.bundle import export
-from slotpush.planner.model import SHIPPED_BUNDLE
+from slotpush.planner.bundles import SHIPPED
 from slotpush.sim.env import TabletopEnv
 from slotpush.world_model.model import WorldModel
 
@@ -24,11 +24,11 @@ def test_the_manifest_and_onnxruntime_alone_go_from_an_image_to_poses():
     after = env.step(push)[-1]["poses"][0]
     env.close()
 
-    manifest = json.loads((SHIPPED_BUNDLE / "manifest.json").read_text())
+    manifest = json.loads((SHIPPED["compact"] / "manifest.json").read_text())
 
     def run(name, **values):
         graph = manifest["graphs"][name]
-        path = SHIPPED_BUNDLE / graph["file"]
+        path = SHIPPED["compact"] / graph["file"]
         assert hashlib.sha256(path.read_bytes()).hexdigest() == manifest["sha256"][graph["file"]]
         feed = {spec["name"]: np.asarray(values[spec["name"]], spec["dtype"]) for spec in graph["inputs"]}
         names = [spec["name"] for spec in graph["outputs"]]
@@ -49,17 +49,17 @@ def test_the_manifest_and_onnxruntime_alone_go_from_an_image_to_poses():
 
 
 def test_the_shipped_bundle_is_small_portable_and_names_no_folder():
-    files = list(SHIPPED_BUNDLE.iterdir())
+    files = list(SHIPPED["compact"].iterdir())
     assert sum(path.stat().st_size for path in files) < 8e6
     assert not any(b"site-packages" in path.read_bytes() for path in files)
-    for path in SHIPPED_BUNDLE.glob("*.onnx"):
+    for path in SHIPPED["compact"].glob("*.onnx"):
         model = onnx.load(path)
         assert model.ir_version <= 9 and [(o.domain, o.version) for o in model.opset_import] == [("", 18)]
 
 
 def test_the_shipped_graphs_agree_with_their_weights_and_other_weights_fail():
-    model, _ = WorldModel.load(SHIPPED_BUNDLE)
-    arguments = model, SHIPPED_BUNDLE
+    model, _ = WorldModel.load(SHIPPED["compact"])
+    arguments = model, SHIPPED["compact"]
     assert check_agreement(*arguments) < 1e-3
     with torch.no_grad():
         model.dynamics.transition.change.bias += 0.1
@@ -70,5 +70,5 @@ def test_the_shipped_graphs_agree_with_their_weights_and_other_weights_fail():
 def test_export_overwrites_nothing(tmp_path: Path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(SlotpushError, match="already holds"):
-        export(SHIPPED_BUNDLE, tmp_path)
+        export(SHIPPED["compact"], tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -10,7 +10,7 @@ import pytest
 
 from slotpush import SlotpushError
 from slotpush.planner import Planner
-from slotpush.planner.model import SHIPPED_BUNDLE
+from slotpush.planner.bundles import SHIPPED
 
 
 def pushes_at(slots, rng, count=20):
@@ -74,7 +74,7 @@ def edit_manifest(bundle, **fields):
     ],
 )
 def test_a_damaged_or_newer_bundle_is_named(tmp_path, damage, cause):
-    damage(shutil.copytree(SHIPPED_BUNDLE, tmp_path / "bundle"))
+    damage(shutil.copytree(SHIPPED["compact"], tmp_path / "bundle"))
     with pytest.raises(SlotpushError, match=cause):
         Planner.load(tmp_path / "bundle")
 

@@ -1,6 +1,7 @@
 """Data sets -> a trained tabletop model."""
 
 import hashlib
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -75,6 +76,11 @@ def train(
         ranks.each(lambda: require_claimed(out))
         if not ranks.first((out / MODEL_FILE).exists):
             parts = [part for part in ("slots", "dynamics") if getattr(config, part)]
+            if model.config.glimpse and config.slots:
+                warnings.warn(
+                    f"The encoder of {init} learns from stills, not from pushes, so it is kept.", stacklevel=2
+                )
+                parts.remove("slots")
             side_by_side(_train_part, run, parts, workers)
             provenance = {"slotpush": __version__, "torch": torch.__version__, "device": chosen.type}
             ranks.first(assemble, model, parts, out, about | {"provenance": provenance | record})

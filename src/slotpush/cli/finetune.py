@@ -22,7 +22,7 @@ class Command:
     recording: Path | None = None
     """A folder of images before and after real pushes, as the ROS node records."""
     bundle: Path | None = None
-    """The model to start from. By default the shipped one."""
+    """The model to start from: a bundle's folder, `everyday`, or `compact`, which is the default."""
     seed: int = 0
     """Draws the scenes, the held-out pushes and the batches."""
     workers: int | None = None

@@ -44,6 +44,7 @@ EXTRAS = {
         "matplotlib",
         "pybullet",
         "shapely",
+        "skimage",
         "trimesh",
         "yourdfpy",
     ),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from slotpush.workflows.evaluate.episodes import Trial
 
-Split = Literal["train", "test", "novel", "all"]
+Split = Literal["train", "test", "novel", "all", "everyday"]
 Look = Literal["plain", "randomized"]
 Supervision = Literal["masks", "none"]
 Device = Literal["auto", "cpu", "cuda"]
@@ -37,7 +37,7 @@ class TrialFlags:
     goal: Path | None = None
     """A goal file. Its objects start anywhere, and must reach its targets."""
     bundle: Path | None = None
-    """The model. By default the shipped one."""
+    """The model: a bundle's folder, `everyday`, or `compact`, which is the default."""
 
     def trial(self, planner: str | None = None) -> "Trial":
         from slotpush.workflows.evaluate.episodes import Trial

@@ -14,7 +14,9 @@ class Command:
     out: Path
     """Folder for everything."""
     preset: PresetName = "cpu"
-    """How much to collect and train. `shipped` rebuilds the bundle in the package."""
+    """How much to collect and train. `shipped` rebuilds the two bundles in the package."""
+    init: Path | None = None
+    """For `shipped` and `gpu`: a bundle whose transition is kept, so that only the encoders train."""
     seed: int = 0
     """Draws the data, the first weights and the batches."""
     supervision: Supervision = "masks"
@@ -46,5 +48,6 @@ class Command:
             text(self.setup),
             self.workers,
             self.ray,
+            self.init,
         )
         return result, f"The bundle is {result['bundle']}.\n{headline(result['evaluation'])}"

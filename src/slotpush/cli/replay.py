@@ -18,7 +18,7 @@ class Command:
     library: Path | None = None
     """The library file that holds the log's objects. By default the built-in one."""
     bundle: Path | None = None
-    """The model. By default the shipped one."""
+    """The model: a bundle's folder, `everyday`, or `compact`, which is the default."""
     out: Path = Path("replay.png")
     """The plot: a PNG, PDF or SVG file."""
     json: bool = False

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import cv2
 import imageio.v3 as imageio
 import numpy as np
 from tqdm import tqdm
@@ -12,10 +13,10 @@ from tqdm import tqdm
 from slotpush.core.errors import require
 from slotpush.core.formats.files import written_aside
 from slotpush.planner import Planner
-from slotpush.planner.perception.scene import Scene
-from slotpush.workflows import drawing
+from slotpush.planner.drawing import Picture, captioned
 from slotpush.workflows.evaluate.episodes import Step, Trial, play, summary
 
+PANEL = 300  # pixels
 FRAME_MS = 700
 LAST_FRAME_MS = 2500
 
@@ -39,17 +40,17 @@ def demo(trial: Trial, seed: int, out: Path | None, gui: bool) -> dict[str, Any]
 
 
 def _frame(step: Step, number: int, planner: Planner) -> np.ndarray:
-    model, plan = planner.model, step.plan
-    scene = getattr(plan, "_scene", None) or Scene.see(model, step.image)
-    chosen = step.image
-    if plan is not None and plan.predicted is not None:
-        chosen = drawing.with_prediction(chosen, scene, plan.predicted, model.setup)
+    plan, setup = step.plan, planner.setup
+    picture = plan._picture if plan else Picture(setup, setup.regions)
+    chosen = picture.draw(plan and plan.push, plan and plan.predicted, PANEL)
+    scale = len(chosen) / len(step.image)
+    scene, goal = (
+        cv2.resize(image, (round(scale * image.shape[1]), len(chosen)), interpolation=cv2.INTER_AREA)
+        for image in (step.image, step.goal_image)
+    )
     panels = {
-        f"Scene after {number} push{'es' * (number != 1)}": step.image,
-        "Goal": step.goal_image,
-        "Slots": drawing.slot_picture(scene, step.image.shape, model.setup, model.span),
-        (step.outcome or "Push and predicted outcome").capitalize(): drawing.with_push(
-            chosen, getattr(plan, "push", None), model.setup
-        ),
+        f"Scene after {number} push{'es' * (number != 1)}": scene,
+        "Goal": goal,
+        (step.outcome or "Footprints, goals and push").capitalize()[: chosen.shape[1] // 8]: chosen,
     }
-    return np.hstack([drawing.captioned(image, text) for text, image in panels.items()])
+    return np.hstack([captioned(image, text) for text, image in panels.items()])

@@ -10,6 +10,7 @@ import yaml
 
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.errors import SlotpushError, require
+from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.formats.fields import Fields, read_yaml
 from slotpush.core.formats.files import RUN_FILE, VERSIONS, check_stamp, read_json, sha256
 from slotpush.core.formats.recording import PUSHES_FILE, SETTINGS_FILE, Recording
@@ -17,7 +18,6 @@ from slotpush.core.library.entries import Polygon, read_entries
 from slotpush.core.setup import KEYS as SETUP_KEYS
 from slotpush.core.setup import Setup
 from slotpush.planner.goal import read_goal
-from slotpush.planner.model import read_manifest
 
 About = dict[str, Any]
 
@@ -62,7 +62,7 @@ def _nested(found: About) -> bool:
 def _folder(folder: Path) -> About:
     if (folder / "manifest.json").is_file():
         return _bundle(folder)
-    if shards := sorted(folder.glob("*.h5")):
+    if (shards := sorted(folder.glob("*.h5"))) and not _holds_stills(folder):
         return _dataset(shards)
     if (folder / SETTINGS_FILE).is_file():
         return _yaml(folder / SETTINGS_FILE, None)
@@ -74,6 +74,10 @@ def _folder(folder: Path) -> About:
     steps = {name: about["step"] for name, about in checkpoints.items() if "step" in about}
     holds = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
     return found | {"holds": holds} | ({"steps_done": steps} if steps else {})
+
+
+def _holds_stills(folder: Path) -> bool:
+    return (folder / RUN_FILE).is_file() and read_json(folder / RUN_FILE)["config"]["command"] == "stills"
 
 
 def _file(path: Path, setup: Path | None) -> About:

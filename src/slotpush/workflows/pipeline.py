@@ -1,7 +1,7 @@
 """Collect, train, export and evaluate, in one folder. Every stage resumes."""
 
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,16 @@ from slotpush.core.formats.files import claim_folder, read_json
 from slotpush.core.jobs.parallel import check_engine
 from slotpush.core.schedule import TrainConfig
 from slotpush.export.bundle import export
+from slotpush.planner.bundles import locate
 from slotpush.sim.collection.shards import CollectConfig, collect
+from slotpush.sim.collection.stills import StillsConfig, collect_stills
 from slotpush.workflows.evaluate.episodes import Trial
 from slotpush.workflows.evaluate.scoring import RESULTS_FILE, evaluate
 from slotpush.workflows.planner_policy import PlannerPolicy
 from slotpush.workflows.presets import PRESETS, SOURCES
 from slotpush.world_model.training.devices import choose_device
 from slotpush.world_model.training.distributed import joined
+from slotpush.world_model.training.encoder import train_encoder
 from slotpush.world_model.training.stages import train
 
 EVALUATION_SEED = 1_000_000
@@ -32,15 +35,23 @@ def pipeline(
     setup: str | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    init: Path | None = None,
 ) -> dict[str, Any]:
     """Leave the trained model in `out/bundle`, and return its evaluation.
 
+    `init` is a finished model that takes the place of the preset's rounds, so that only its encoders train.
     Under torchrun every rank trains, and the first does the other stages.
     """
     require_choice("preset", preset, PRESETS)
-    rounds = PRESETS[preset].rounds
+    recipe = PRESETS[preset]
+    require(
+        init is None or recipe.encoders, f"--init goes with the presets shipped and gpu, not with {preset}."
+    )
+    rounds = () if init else recipe.rounds
     configs = [TrainConfig(part.slots, part.dynamics, supervision, seed) for part in rounds]
-    plain = not any("look" in SOURCES[source] for part in rounds for source in part.pushes)
+    plain = not recipe.encoders and not any(
+        "look" in SOURCES[source] for part in rounds for source in part.pushes
+    )
     require(
         plain or supervision == "masks",
         f"The {preset} preset varies the table, so it needs --supervision masks.",
@@ -50,12 +61,12 @@ def pipeline(
     trial = Trial("place", library=library, setup=setup, bundle=str(out.resolve() / "bundle"))
     trial.make_env().close()
     settings = {"seed": seed, "supervision": supervision, "library": library, "setup": setup}
-    record = {"preset": preset, **settings, **asdict(PRESETS[preset])}
+    record = {"preset": preset, **settings, "rounds": list(map(asdict, rounds)), "episodes": recipe.episodes}
 
     split = "train" if library is None else "all"
     data: list[Path] = []
     first = 0
-    weights: Path | None = None
+    weights = init and locate(init)
     bundle: Path | None = None
     with joined(chosen) as ranks, ExitStack() as lock:
         ranks.first(lambda: bool(lock.enter_context(claim_folder(out, "pipeline", record))))
@@ -70,10 +81,18 @@ def pipeline(
                 ranks.first(collect, wanted, data[-1], workers, policy, ray)
             folder = out / f"train-{number}"
             weights = train(data[first:], folder, config, device, weights, out / "cache", workers)
-            bundle = out / ("bundle" if number == len(rounds) else f"draft-{number}")
+            bundle = out / ("bundle" if number == len(rounds) and not recipe.encoders else f"draft-{number}")
             ranks.first(export, weights, bundle)
-        results = ranks.first(_evaluation, trial, PRESETS[preset].episodes, out / "evaluation", workers, ray)
-    return {"preset": preset, **settings, "bundle": str(bundle), "evaluation": results}
+        for name, encoder in recipe.encoders.items():
+            assert weights is not None
+            stills = out / "data" / "stills"
+            ranks.first(collect_stills, StillsConfig(recipe.stills, seed, library), stills, workers, ray)
+            weights = train_encoder(
+                stills, weights, out / f"encoder-{name}", replace(encoder, seed=seed), device, workers
+            )
+            ranks.first(export, weights, out / name)
+        results = ranks.first(_evaluation, trial, recipe.episodes, out / "evaluation", workers, ray)
+    return {"preset": preset, **settings, "bundle": str(out / "bundle"), "evaluation": results}
 
 
 def _evaluation(

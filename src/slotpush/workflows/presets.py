@@ -1,9 +1,9 @@
 """How much the pipeline collects and trains. Presets count steps, never seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from slotpush.core.schedule import Schedule
+from slotpush.core.schedule import EncoderConfig, Schedule
 
 _SCENES = {"generated": 1.0, "episode_pushes": 1}
 # Kinds of data, as changes to CollectConfig's defaults.
@@ -34,6 +34,11 @@ class Round:
 class Preset:
     rounds: tuple[Round, ...]
     episodes: int  # of `place`, to evaluate the result
+    # The rounds give a flat model. These then give it the encoder for solids, each from the last one's weights.
+    stills: int = 0
+    encoders: dict[str, EncoderConfig] = field(
+        default_factory=dict
+    )  # by the folder of the bundle that each gives
 
 
 def slot_schedule(steps: int, batch_size: int = 12, learning_rate: float = 2e-3) -> Schedule | None:
@@ -50,6 +55,10 @@ def dynamics_schedule(steps: int, batch_size: int = 256, learning_rate: float = 
         if steps
         else None
     )
+
+
+def _encoder_schedule(steps: int, batch_size: int, learning_rate: float) -> Schedule:
+    return Schedule(steps, batch_size, learning_rate, weight_decay=0.05, checkpoint_every=250)
 
 
 _FIRST = Round(slot_schedule(4000), dynamics_schedule(10_000), {"random": 16_000})
@@ -78,6 +87,13 @@ PRESETS = {
             ),
         ),
         episodes=200,
+        stills=8000,
+        encoders={
+            "bundle": EncoderConfig(
+                _encoder_schedule(10_000, 8, 2e-3), _encoder_schedule(10_500, 32, 2.5e-3)
+            ),
+            "everyday": EncoderConfig(_encoder_schedule(3000, 8, 8e-4), None, backbone=True, shards=40),
+        },
     ),
     "gpu": Preset(
         (
@@ -87,12 +103,14 @@ PRESETS = {
                 {"random": 200_000, "randomized": 40_000, "fine": 25_000},
             ),
             Round(None, dynamics_schedule(100_000, 2048), {"planned": 100_000}),
-            Round(
-                slot_schedule(50_000, 96, 1.5e-3),
-                None,
-                dict.fromkeys(("oblique", "hardware", "large", "large-oblique", "large-randomized"), 15_000),
-            ),
         ),
         episodes=200,
+        stills=200_000,
+        encoders={
+            "bundle": EncoderConfig(
+                _encoder_schedule(100_000, 32, 2e-3), _encoder_schedule(150_000, 128, 2.5e-3)
+            ),
+            "everyday": EncoderConfig(_encoder_schedule(40_000, 32, 8e-4), None, backbone=True, shards=600),
+        },
     ),
 }

@@ -10,13 +10,14 @@ import torch
 
 from slotpush import SlotpushError
 from slotpush.cli.main import main
+from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.formats.push_log import COLUMNS
 from slotpush.core.formats.recording import Recorder
 from slotpush.core.geometry import Push
 from slotpush.core.schedule import Schedule
 from slotpush.core.setup import Setup, Workspace
 from slotpush.planner import Planner
-from slotpush.planner.model import SHIPPED_BUNDLE, read_manifest
+from slotpush.planner.bundles import SHIPPED
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.table import Table
 from slotpush.workflows.finetune import stages as finetune
@@ -59,7 +60,7 @@ def run(config):
 
 
 def changed(out):
-    old, new = (WorldModel.load(path)[0].state_dict() for path in (SHIPPED_BUNDLE, out))
+    old, new = (WorldModel.load(path)[0].state_dict() for path in (SHIPPED["compact"], out))
     return [name for name in old if not torch.equal(old[name], new[name])]
 
 
@@ -141,7 +142,7 @@ def test_a_recording_is_learned_from_its_images(library, tmp_path):
     rows = tmp_path / "recording" / "pushes.csv"
     rows.write_text("\n".join(rows.read_text().splitlines()[:5]))
     with pytest.raises(SlotpushError, match=r"holds 4 pushes.*at least 20"):
-        RecordingSource(rows.parent, SHIPPED_BUNDLE, 0)
+        RecordingSource(rows.parent, SHIPPED["compact"], 0)
 
 
 @pytest.mark.parametrize("seed", range(5))

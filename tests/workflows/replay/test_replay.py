@@ -11,7 +11,7 @@ from slotpush.cli.main import main
 from slotpush.core.formats.push_log import COLUMNS
 from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
-from slotpush.planner.model import SHIPPED_BUNDLE, Model
+from slotpush.planner.model import Model
 from slotpush.sim.objects.library import load_library
 from slotpush.workflows.replay.rows import Rows, load_rows
 from slotpush.workflows.replay.scoring import replay, simulate
@@ -78,7 +78,7 @@ def test_the_frame_of_a_log_does_not_matter(library, rows, tmp_path, seed):
 
 
 def test_an_object_larger_than_any_in_training_is_predicted(library):
-    model, rows = Model(SHIPPED_BUNDLE, Setup()), pushed(load_library(library)[1], gap=0)
+    model, rows = Model.load(None, Setup()), pushed(load_library(library)[1], gap=0)
     views = {part: draw_views(model, part) for part in rows.by_part()}
     errors = rows.errors(predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, RADIUS)[0]))
     assert all(errors[key] < 0.35 * still for key, still in rows.errors(np.zeros(3)).items())

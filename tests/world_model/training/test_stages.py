@@ -17,7 +17,7 @@ from slotpush import SlotpushError
 from slotpush.cli.main import main
 from slotpush.core.schedule import Schedule, TrainConfig
 from slotpush.core.setup import Workspace
-from slotpush.planner.model import SHIPPED_BUNDLE
+from slotpush.planner.bundles import SHIPPED
 from slotpush.world_model.data.frames import Frames
 from slotpush.world_model.encoder.flat import has_fast_bf16
 from slotpush.world_model.model import WorldModel
@@ -127,7 +127,7 @@ def test_collapsed_slots_stop_the_run_with_a_picture(tmp_path, monkeypatch):
     assert not (tmp_path / "ruined" / "weights.safetensors").exists()
     frames = Frames(tuple(sorted(DATA.glob("*.h5"))), Workspace(), "masks")
     train_slots.train_slots(
-        WorldModel.load(SHIPPED_BUNDLE)[0].slots, frames, Schedule(6, 4, 1e-5), tmp_path, 0
+        WorldModel.load(SHIPPED["compact"])[0].slots, frames, Schedule(6, 4, 1e-5), tmp_path, 0
     )
     assert (tmp_path / "slots.safetensors").exists()
 

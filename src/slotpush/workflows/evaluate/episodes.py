@@ -4,20 +4,25 @@ import importlib
 import inspect
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.geometry import pose_errors
+from slotpush.core.setup import KeepOut
 from slotpush.planner import Planner
 from slotpush.planner.goal import read_goal
 from slotpush.sim.env import TabletopEnv
 from slotpush.workflows.evaluate.goal_episode import reset_for_goal
+
+GRAZE = 0.002  # m that an outline may reach into a keep-out region
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,16 @@ class Trial:
 
     def make_env(self, render_mode: str | None = None) -> TabletopEnv:
         keys = ("task", "split", "objects", "look", "robot", "library", "setup")
-        return TabletopEnv(**{key: getattr(self, key) for key in keys}, render_mode=render_mode)
+        frames = "raw" if self.raw else "rectified"
+        return TabletopEnv(
+            **{key: getattr(self, key) for key in keys}, frames=frames, render_mode=render_mode
+        )
+
+    @property
+    def raw(self) -> bool:
+        """Tall things lean, so a planner gets them as on a robot: in raw frames, with the camera's calibration."""
+        solids = self.split == "everyday" or bool(self.library and not self.planner)
+        return solids and self.look == "randomized"
 
     def make_planner(self, env: TabletopEnv) -> Any:
         """A user's factory gets those of the arguments that its signature names."""
@@ -71,12 +85,25 @@ class Step(NamedTuple):
     seconds: float
     outcome: str | None  # set on the last step
     reason: str = ""  # why there is no plan
+    keep_out: bool = False  # an object is in a keep-out region
+
+
+def _entered(env: TabletopEnv, regions: Sequence[KeepOut]) -> bool:
+    cores = [shapely.Polygon(region.corners).buffer(-GRAZE) for region in regions]
+    return any(shapely.intersects(env.table.footprints(), core).any() for core in cores)
 
 
 def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[Step]:
     """Each look and the plan made from it. The planner gets images only, and one look after the last push."""
+
+    def calibrate() -> None:
+        if trial.raw and isinstance(planner, Planner):
+            planner._use(planner.model.on(env.episode_setup))
+
+    regions = env.setup.regions
     if trial.goal is None:
         seen, info = env.reset(seed=seed)
+        calibrate()
         try:
             goal = planner.goal_from_image(
                 seen["goal"], env.task.position_tolerance, env.task.angle_tolerance
@@ -86,22 +113,24 @@ def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[St
             return
         solved: Callable[[dict[str, Any]], bool] = lambda info: info["is_success"]  # noqa: E731
     else:
-        goal = planner.goal_from_file(trial.goal)
-        seen, info, solved = reset_for_goal(env, read_goal(Path(trial.goal), env.setup), seed)
+        goal, wanted = planner.goal_from_file(trial.goal), read_goal(Path(trial.goal), env.setup)
+        seen, info, solved = reset_for_goal(env, wanted, seed)
+        regions += wanted.keep_out
+        calibrate()
     fallen = spent = False
     while True:
         started = time.perf_counter()
         plan = planner.plan(seen["image"], goal)
         seconds, outcome = time.perf_counter() - started, None
         if fallen:
-            outcome = "object off the table"
+            outcome = "object toppled" if info["toppled"].any() else "object off the table"
         elif plan.status == "reached":
             outcome = "success" if solved(info) else "false claim"
         elif plan.status != "push":
             outcome = f"{plan.status}: {getattr(plan, 'code', 'no code')}"
         elif spent:
             outcome = "out of pushes"
-        yield Step(seen["image"], seen["goal"], info, plan, seconds, outcome)
+        yield Step(seen["image"], seen["goal"], info, plan, seconds, outcome, keep_out=_entered(env, regions))
         if outcome:
             return
         seen, _, fallen, spent, info = env.step(np.asarray(plan.push))
@@ -118,6 +147,9 @@ def summary(steps: list[Step], seed: int, angles_count: bool) -> dict[str, Any]:
         "reason": str(getattr(last.plan, "reason", last.reason)),
         "pushes": len(steps) - 1,
         "blocked": sum(step.info["blocked"] for step in steps),
+        "landings": sum(step.info["landed"] for step in steps),
+        "toppled": int(last.info["toppled"].sum()),
+        "keep_out_entries": sum(now.keep_out and not before.keep_out for before, now in pairwise(steps)),
         "position_error_mm": round(1000 * float(distance.max()), 2),
         "angle_error_deg": round(float(np.degrees(angle.max())), 2) if angles_count else None,
         "decision_ms": [round(1000 * step.seconds, 1) for step in steps],

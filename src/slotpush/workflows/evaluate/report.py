@@ -10,6 +10,7 @@ import numpy as np
 
 from slotpush.core.formats.files import written_aside
 
+HARMS = {"landings": "Landings", "toppled": "Toppled objects", "keep_out_entries": "Keep-out entries"}
 _SPREADS = {
     "pushes_when_solved": "Pushes, in solved episodes",
     "position_error_mm": "Final position error of the worst object (mm)",
@@ -37,6 +38,9 @@ def write_report(
             ("Solved", "successes", "success"),
             ("False claims", "false_claims", "false_claim"),
         )
+    ]
+    rates += [
+        (label, f"{results[key]} in {results['strokes']} strokes", "", "") for key, label in HARMS.items()
     ]
     spreads = [(label, *results[key].values()) for key, label in _SPREADS.items() if results[key]]
     settings = [f"{key}: {results[key]}" for key in _SETTINGS if results[key] is not None]

@@ -16,14 +16,15 @@ import numpy as np
 from scipy.stats import binomtest
 
 from slotpush.core.errors import require
+from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.formats.files import claim_folder, read_json, require_claimed, sha256, stamp, write_json
 from slotpush.core.jobs.parallel import check_engine, parallel_map
 from slotpush.core.library.entries import MeshSource, read_entries
 from slotpush.core.setup import Setup, calibration_path
-from slotpush.planner.model import SHIPPED_BUNDLE, read_manifest
-from slotpush.workflows import drawing
+from slotpush.planner.bundles import locate
+from slotpush.planner.drawing import with_push
 from slotpush.workflows.evaluate.episodes import Step, Trial, play, summary
-from slotpush.workflows.evaluate.report import write_report
+from slotpush.workflows.evaluate.report import HARMS, write_report
 
 RESULTS_FILE = "results.json"
 MAX_EPISODES = 100_000
@@ -93,7 +94,7 @@ def _inputs(trial: Trial) -> dict[str, str]:
         from slotpush.core.library.mesh import source_hashes  # trimesh takes a second to import
 
         files["meshes"] = hashlib.sha256(json.dumps(list(map(source_hashes, meshes))).encode()).hexdigest()
-    return read_manifest(Path(trial.bundle or SHIPPED_BUNDLE))["sha256"] | files
+    return read_manifest(locate(trial.bundle))["sha256"] | files
 
 
 def _run_chunk(chunk: _Chunk) -> None:
@@ -105,16 +106,18 @@ def _run_chunk(chunk: _Chunk) -> None:
         for seed in chunk.seeds:
             steps = list(play(chunk.trial, env, planner, seed))
             row = summary(steps, seed, env.task.angle_tolerance is not None)
-            rows.append(row | {"replay": None if row["outcome"] == "success" else _replay(steps, env.setup)})
+            rows.append(
+                row | {"replay": None if row["outcome"] == "success" else _replay(steps, env.episode_setup)}
+            )
     write_json(chunk.path, {"episodes": rows})
 
 
 def _replay(steps: Sequence[Step], setup: Setup) -> list[str]:
     """The goal and then each look with its push, as base64 JPEG."""
-    looks = [drawing.with_push(step.image, getattr(step.plan, "push", None), setup) for step in steps]
+    looks = [with_push(setup.top_down(step.image), getattr(step.plan, "push", None), setup) for step in steps]
     encoded = (
         cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
-        for image in (steps[0].goal_image, *looks)
+        for image in (setup.top_down(steps[0].goal_image), *looks)
     )
     return [base64.b64encode(data.tobytes()).decode() for data in encoded]
 
@@ -132,6 +135,8 @@ def figures(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return result | {
         "failures": {cause: count for cause, count in outcomes.most_common() if cause != "success"},
         "blocked_pushes": sum(row["blocked"] for row in rows),
+        "strokes": sum(row["pushes"] for row in rows),
+        **{harm: sum(row.get(harm, 0) for row in rows) for harm in HARMS},
         "pushes_when_solved": _spread([row["pushes"] for row in solved]),
         "position_error_mm": _spread([row["position_error_mm"] for row in rows]),
         "angle_error_deg": _spread([row["angle_error_deg"] for row in rows]),
@@ -154,6 +159,11 @@ def headline(results: dict[str, Any]) -> str:
         f"{results['success_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
         + (f", in {pushes['mean']:.1f} pushes on average." if pushes else "."),
         *(f"  {count} x {cause}" for cause, count in results["failures"].items()),
-        f"False claims: {results['false_claims']}. Report: {results['report']}",
+        " ".join(
+            f"{label}: {results[key]}."
+            for key, label in {"false_claims": "False claims", **HARMS}.items()
+            if key in results
+        ),
+        f"Report: {results['report']}",
     ]
     return "\n".join(lines)

@@ -19,9 +19,10 @@ from slotpush.core.formats.recording import PUSHES_FILE, SETTINGS_FILE, Recordin
 from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
 from slotpush.planner.model import Model
-from slotpush.planner.perception.alignment import align
-from slotpush.planner.perception.scene import Scene
-from slotpush.planner.safety import OCCLUDED_ABOVE
+from slotpush.planner.perception.alignment import align, strengths, symmetry_order
+from slotpush.planner.perception.perceiver import Perceiver
+from slotpush.planner.perception.views import Frame
+from slotpush.planner.plan import Refusal
 from slotpush.workflows.finetune.source import Case, Errors, score
 from slotpush.workflows.replay.rows import load_rows
 from slotpush.workflows.replay.scoring import simulate
@@ -60,7 +61,7 @@ class LogSource:
         rows = load_rows(log, library, pusher_radius)
         _require_enough(len(rows), log)
         self._learn, self._test = map(rows.take, split(len(rows), seed))
-        encoder = Model(bundle, Setup())
+        encoder = Model.load(bundle, Setup())
         self._views = {part: draw_views(encoder, part) for part in rows.by_part()}
         files = {"log": log, "library": library}
         self.record: dict[str, Any] = {
@@ -102,12 +103,12 @@ class RecordingSource:
         recording = Recording.load(folder)
         count = len(recording.pushes)
         _require_enough(count, folder)
-        encoder = Model(bundle, Setup(recording.workspace))
+        encoder = Model.load(bundle, Setup(recording.workspace))
         seen = [_sample(recording, row, encoder) for row in tqdm(range(count), "encode", unit="push")]
         usable = [sample for sample in seen if sample is not None]
         if len(usable) < count:
             problem = (
-                f"In {count - len(usable)} of the {count} pushes in {folder}, the two images show an arm, no "
+                f"In {count - len(usable)} of the {count} pushes in {folder}, the two images show a hand, no "
                 f"object, or different objects; the first is {recording.pushes[seen.index(None)].before}."
             )
             require(
@@ -141,8 +142,10 @@ class RecordingSource:
 
 
 def _sample(recording: Recording, row: int, encoder: Model) -> Batch | None:
-    before, after = (Scene.see(encoder, image) for image in recording.images(row))
-    if max(before.foreign, after.foreign) > OCCLUDED_ABOVE:
+    perceiver = Perceiver(encoder.encoder, encoder.layout, encoder.setup)
+    try:
+        before, after = (perceiver.perceive(Frame(image)) for image in recording.images(row))
+    except Refusal:
         return None
     first, second, push = map(_tensor, (before.slots, after.slots, np.array(recording.pushes[row].push)))
     return seen_sample(first, second, push, recording.pusher_radius, encoder.layout)
@@ -158,6 +161,4 @@ def _case(sample: Batch, encoder: Model) -> Case | None:
     spectra = encoder.layout.spectra(slots[row])
     motion = np.r_[shifts[row], align(spectra, encoder.layout.spectra(after[row]))[0]]
     radius = float(sample["pusher_radius"])
-    return Case(
-        slots, sample["push"].numpy(), radius, row, motion, int(Scene(slots, encoder.layout).symmetry[row])
-    )
+    return Case(slots, sample["push"].numpy(), radius, row, motion, int(symmetry_order(strengths(spectra))))

@@ -14,15 +14,18 @@ from tqdm import tqdm
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import find_shards, open_shard
 from slotpush.core.formats.files import sha256
+from slotpush.core.schedule import EncoderConfig
 from slotpush.core.setup import Setup, Workspace
 from slotpush.sim.collection.shards import CollectConfig, collect
+from slotpush.sim.collection.stills import StillsConfig, collect_stills
 from slotpush.sim.objects.library import load_library
+from slotpush.workflows.finetune.drafts import as_planners
 from slotpush.workflows.finetune.source import Case, Effort, Errors, score
-from slotpush.world_model.data.frames import Frame, Frames, shrink
+from slotpush.world_model.data.frames import Frame, Frames
 from slotpush.world_model.data.slot_cache import Batch
-from slotpush.world_model.encoder.slot_state import SlotState
 from slotpush.world_model.model import RESOLUTION, WorldModel
 from slotpush.world_model.training.adaptation import seen_sample
+from slotpush.world_model.training.encoder import train_encoder
 from slotpush.world_model.training.slots import train_slots
 
 FIRST_SEED = 500_000  # clear of the pipeline's, so that held-out scenes are new to the first weights too
@@ -53,13 +56,16 @@ class _PlannerFrames(Frames):
 class Simulated:
     """A data set to learn from, and one of other scenes to score on. The encoder gives their slots."""
 
-    def __init__(self, config: CollectConfig, held_out: int, folder: Path, workers: int | None) -> None:
+    def __init__(
+        self, config: CollectConfig, held_out: int, about: dict[str, Any], folder: Path, workers: int | None
+    ) -> None:
+        self._about = about
         self.learn, self._test = folder, folder.with_name(f"{folder.name}-held-out")
         collect(config, self.learn, workers)
         collect(replace(config, pushes=held_out, seed=config.seed + 1), self._test, workers)
 
     def samples(self, model: WorldModel) -> Iterator[Batch]:
-        for slots, rows in _encoded(model, self.learn, _KEYS):
+        for slots, rows in _encoded(model, self._about, self.learn, _KEYS):
             for row in np.flatnonzero(rows["has_push"]):
                 push, radius = torch.from_numpy(rows["push"][row]), float(rows["pusher_radius"][row])
                 if sample := seen_sample(slots[row], slots[row + 1], push, radius, model.config.layout):
@@ -68,7 +74,7 @@ class Simulated:
     def cases(self, model: WorldModel) -> list[Case]:
         """Each push that touched an object, with the simulator's own account of that object's motion."""
         cases = []
-        for slots, rows in _encoded(model, self._test, _KEYS + _TRUTH):
+        for slots, rows in _encoded(model, self._about, self._test, _KEYS + _TRUTH):
             for row in np.flatnonzero(rows["truth/touched"] >= 0):
                 seen, touched = slots[row].numpy(), rows["truth/touched"][row]
                 before, after = rows["truth/poses"][row : row + 2, touched]
@@ -91,36 +97,38 @@ def _frames(model: WorldModel, *folders: Path) -> Frames:
 
 
 def _encoded(
-    model: WorldModel, folder: Path, keys: Iterable[str]
+    model: WorldModel, about: dict[str, Any], folder: Path, keys: Iterable[str]
 ) -> Iterator[tuple[list[Tensor], dict[str, np.ndarray]]]:
     """For each shard: the slots (K, D) of every frame, and the columns with these keys."""
-    frames = _frames(model, folder)
-    state = SlotState(model.config.layout, frames.span)
-    for shard in tqdm(frames.shards, f"encode {folder.name}", unit="shard"):
+    shards, data = find_shards(folder)
+    encoder = as_planners(model, about, Setup(Workspace(**data["workspace"])))
+    for shard in tqdm(shards, f"encode {folder.name}", unit="shard"):
         with open_shard(shard) as file:
-            rows = {key: file[key][:] for key in keys}
-        images = frames.read(shard, range(len(rows["has_push"])))
-        yield [_see(model, state, image) for image, _ in images], rows
+            yield (
+                [torch.from_numpy(encoder.encode(image)) for image in file["image"]],
+                {key: file[key][:] for key in keys},
+            )
 
 
-@torch.no_grad()
-def _see(model: WorldModel, state: SlotState, image: np.ndarray) -> Tensor:
-    small = shrink(image[None])
-    masks = model.slots(small)
-    found = masks[0].sum((1, 2)) > 0
-    return state(masks[:, found], small)[0] if found.any() else torch.zeros(0, state.layout.size)
-
-
-def familiar_pushes(effort: Effort, seed: int, out: Path, workers: int | None) -> Simulated:
+def familiar_pushes(
+    effort: Effort, seed: int, about: dict[str, Any], out: Path, workers: int | None
+) -> Simulated:
     config = CollectConfig(effort.familiar, "train", FIRST_SEED + 10 * seed, generated=1, episode_pushes=4)
-    return Simulated(config, effort.familiar_held_out, out / "data" / "familiar", workers)
+    return Simulated(config, effort.familiar_held_out, about, out / "data" / "familiar", workers)
 
 
 class LibrarySource:
     """The user's objects, on the user's table, in simulation. The encoder learns from them too."""
 
     def __init__(
-        self, library: Path | None, setup: Path | None, effort: Effort, seed: int, workers: int | None
+        self,
+        library: Path | None,
+        setup: Path | None,
+        bundle: Path,
+        about: dict[str, Any],
+        effort: Effort,
+        seed: int,
+        workers: int | None,
     ) -> None:
         parts, table = load_library(library), Setup.load(setup)
         for part in parts:
@@ -129,6 +137,7 @@ class LibrarySource:
                 f"{part.name!r} is {2 * part.radius:.2f} m across, which leaves no room to push it in a "
                 f"{table.workspace.width} x {table.workspace.height} m workspace. Give a larger --setup.",
             )
+        self._bundle, self._about = bundle, about
         self._effort, self._seed, self._workers = effort, seed, workers
         self._config = CollectConfig(
             effort.own,
@@ -151,7 +160,13 @@ class LibrarySource:
 
     def prepare(self, model: WorldModel, out: Path) -> int:
         effort, config, looks = self._effort, self._config, out / "data" / "looks"
-        self._data = Simulated(config, effort.held_out, out / "data" / "own", self._workers)
+        self._data = Simulated(config, effort.held_out, self._about, out / "data" / "own", self._workers)
+        if model.config.glimpse:
+            collect_stills(StillsConfig(effort.stills, config.seed + 2, config.library), looks, self._workers)
+            schedules = EncoderConfig(effort.segmenter, effort.glimpse, seed=self._seed)
+            tuned = train_encoder(looks, self._bundle, out / "encoder", schedules, "cpu", self._workers)
+            model.load_state_dict(WorldModel.load(tuned)[0].state_dict())
+            return effort.own
         varied = replace(config, seed=config.seed + 2, generated=0.5, look="randomized", episode_pushes=1)
         collect(replace(varied, pushes=effort.looks), looks, self._workers)
         train_slots(model.slots, _frames(model, self._data.learn, looks), effort.slots, out, self._seed)

@@ -1,7 +1,7 @@
 """What fine-tuning learns from, and for how long."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -29,6 +29,15 @@ class Effort:
     slots: Schedule = Schedule(400, 12, 2e-4, 0.0, 100)  # noqa: RUF009
     dynamics: Schedule = Schedule(1500, 128, 5e-4, 0.0, 250)  # noqa: RUF009
     steps_per_push: float = 2.0  # a short log gets fewer steps than `dynamics` allows
+    # In place of `looks` and `slots`, for a model that sees solids.
+    stills: int = 400
+    segmenter: Schedule = Schedule(250, 8, 2e-4, 0.0, 100)  # noqa: RUF009
+    glimpse: Schedule = Schedule(250, 32, 2e-4, 0.0, 100)  # noqa: RUF009
+
+    def record(self, model: WorldModel) -> dict[str, Any]:
+        """The settings that this kind of model uses."""
+        unused = ("looks", "slots") if model.config.glimpse else ("stills", "segmenter", "glimpse")
+        return {key: value for key, value in asdict(self).items() if key not in unused}
 
 
 class Source(Protocol):

@@ -3,17 +3,18 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from slotpush import __version__
 from slotpush.core.errors import require
+from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.formats.files import claim_folder, read_json, sha256, stamp, write_json
 from slotpush.core.jobs.parallel import check_engine
 from slotpush.core.setup import Setup
 from slotpush.export.bundle import export
-from slotpush.planner.model import SHIPPED_BUNDLE, read_manifest
+from slotpush.planner.bundles import locate
 from slotpush.workflows.finetune.real import LogSource, RecordingSource
 from slotpush.workflows.finetune.simulated import LibrarySource, familiar_pushes
 from slotpush.workflows.finetune.source import Effort, Source, score
@@ -71,17 +72,17 @@ def finetune(config: FinetuneConfig, out: Path, workers: int | None = None) -> d
 def tune(config: FinetuneConfig, out: Path, workers: int | None = None) -> dict[str, Any]:
     """All but the export: leave the weights and the results in `out`."""
     check_engine(workers)
-    bundle, effort, seed = config.bundle or SHIPPED_BUNDLE, config.effort, config.seed
+    bundle, effort, seed = locate(config.bundle), config.effort, config.seed
     read_manifest(bundle)
     first, about = WorldModel.load(bundle)
-    source = _source(config, bundle, workers)
-    record = {**source.record, "weights": sha256(bundle / MODEL_FILE), "seed": seed, **asdict(effort)}
+    source = _source(config, bundle, about, workers)
+    record = {**source.record, "weights": sha256(bundle / MODEL_FILE), "seed": seed, **effort.record(first)}
     with claim_folder(out, "finetune", record):
         if (out / RESULTS_FILE).exists() and (out / MODEL_FILE).exists():
             return read_json(out / RESULTS_FILE)
         model = copy.deepcopy(first)
         pushes = source.prepare(model, out)
-        familiar = familiar_pushes(effort, seed, out, workers)
+        familiar = familiar_pushes(effort, seed, about, out, workers)
         own = _stored(out / "cache" / "own.safetensors", lambda: source.samples(model))
         anchors = _stored(out / "cache" / "familiar.safetensors", lambda: familiar.samples(model))
         steps = min(effort.dynamics.steps, round(effort.steps_per_push * pushes))
@@ -101,7 +102,7 @@ def tune(config: FinetuneConfig, out: Path, workers: int | None = None) -> dict[
     return results
 
 
-def _source(config: FinetuneConfig, bundle: Path, workers: int | None) -> Source:
+def _source(config: FinetuneConfig, bundle: Path, about: dict[str, Any], workers: int | None) -> Source:
     if config.recording:
         if config.library or config.setup:
             warnings.warn(
@@ -112,7 +113,7 @@ def _source(config: FinetuneConfig, bundle: Path, workers: int | None) -> Source
         radius = Setup.load(config.setup, calibrated=False).pusher.radius
         radius = radius if config.pusher_radius is None else config.pusher_radius
         return LogSource(config.log, config.library, radius, bundle, config.seed)
-    return LibrarySource(config.library, config.setup, config.effort, config.seed, workers)
+    return LibrarySource(config.library, config.setup, bundle, about, config.effort, config.seed, workers)
 
 
 def _stored(path: Path, make: Callable[[], Iterator[Batch]]) -> Path:

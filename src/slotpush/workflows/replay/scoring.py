@@ -11,7 +11,7 @@ from tqdm import tqdm
 from slotpush.core.errors import require
 from slotpush.core.setup import Setup
 from slotpush.core.workspace import WORKSPACE_RANGE, Workspace
-from slotpush.planner.model import SHIPPED_BUNDLE, Model
+from slotpush.planner.model import Model
 from slotpush.sim.physics import Physics
 from slotpush.sim.robots.rod import FloatingPusher
 from slotpush.workflows.replay.plot import PLOT_FORMATS, plot_replay
@@ -25,7 +25,7 @@ def replay(
     """Write the plot, and return the mean errors: the model's, the baselines' and the model's by object."""
     require(plot.suffix.lower() in PLOT_FORMATS, f"--out must end in {', '.join(PLOT_FORMATS)}, not {plot}.")
     rows = load_rows(log, library, pusher_radius)
-    model = Model(bundle or SHIPPED_BUNDLE, Setup())
+    model = Model.load(bundle, Setup())
     _warn_outside(model, rows)
     views = {part: draw_views(model, part) for part in rows.by_part()}
     learned = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, pusher_radius)[0])
