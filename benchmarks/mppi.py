@@ -32,8 +32,11 @@ class Setting:
 
 
 @torch.inference_mode()
-def mppi_push(dynamics: PushDynamics, setting: Setting, problem: Problem) -> np.ndarray | None:
-    """MPPI's mean, or its best sample where that scores better: a mean of good pushes is often a poor one."""
+def mppi_push(dynamics: PushDynamics | None, setting: Setting, problem: Problem) -> np.ndarray | None:
+    """MPPI's mean, or its best sample where that scores better: a mean of good pushes is often a poor one.
+
+    With no `dynamics` in torch, it calls the very function that slotpush's search does.
+    """
     sampler, cost, unmet = problem.sampler, problem.cost, problem.unmet
     scene, slots = sampler.scene, torch.from_numpy(sampler.scene.slots)
     objects = np.flatnonzero(unmet)
@@ -49,14 +52,21 @@ def mppi_push(dynamics: PushDynamics, setting: Setting, problem: Problem) -> np.
                 [np.cos(u[:, 2]), np.sin(u[:, 2])]
             )
             pushes = np.hstack([u[:, :2], u[:, :2] + along])
+            u[:, 0] = np.linalg.norm(pushes[:, None, 2:] - scene.poses[:, :2], axis=2).argmin(1)
         else:
             u[:, 0] = objects[u[:, 0].round().astype(int) % len(objects)]
             pushes = sampler.propose(poses, u)
-        radius = torch.full((len(u),), sampler.setup.pusher.radius)
-        after, error, _ = dynamics(slots.expand(len(u), -1, -1), torch.from_numpy(pushes).float(), radius)
-        after = after.numpy()[..., POSE]
-        allowed = sampler.allowed(poses, pushes) & sampler.allowed_outcome(poses, after)
-        scores = cost(after) + RISK_WEIGHT * error.sum(1).numpy() + VETO * ~allowed
+        aimed = u[:, 0].astype(int)
+        if dynamics is None:
+            after, error = problem.dynamics(poses, pushes, aimed)
+        else:
+            radius = torch.full((len(u),), sampler.setup.pusher.radius)
+            moved, errors, _ = dynamics(
+                slots.expand(len(u), -1, -1), torch.from_numpy(pushes).float(), radius
+            )
+            after, error = moved.numpy()[..., POSE], errors.sum(1).numpy()
+        allowed = sampler.allowed(poses, pushes) & sampler.allowed_outcome(poses, after, aimed, error)
+        scores = cost(after) + RISK_WEIGHT * error + VETO * ~allowed
         if scores.min() < best[0] and allowed[scores.argmin()]:
             best[:] = scores.min(), pushes[scores.argmin()]
         return torch.from_numpy(scores).float()[:, None]

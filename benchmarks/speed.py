@@ -120,14 +120,20 @@ def tune_mppi(
 
 
 def race(planner: Planner, model: WorldModel, setting: Setting, cases: list[Decision]) -> list[float]:
-    """The median milliseconds of slotpush and of MPPI. They take turns, so a busy machine slows both."""
-    rng, seconds = np.random.default_rng(0), np.zeros((len(cases), 2))
+    """The median milliseconds of slotpush, of MPPI on torch, and of MPPI on slotpush's dynamics function.
+
+    They take turns, so a busy machine slows all three.
+    """
+    rivals = [partial(mppi_push, dynamics, setting) for dynamics in (model.dynamics, None)]
+    ours, seconds = (
+        partial(planner._choose, rng=np.random.default_rng(0), deadline=np.inf),
+        np.zeros((len(cases), 3)),
+    )
     for row, case in zip(seconds, cases, strict=True):
-        started = time.perf_counter()
-        planner._choose(case.problem, rng, np.inf)
-        between = time.perf_counter()
-        mppi_push(model.dynamics, setting, case.problem)
-        row[:] = between - started, time.perf_counter() - between
+        for column, choose in enumerate([ours, *rivals]):
+            started = time.perf_counter()
+            choose(case.problem)
+            row[column] = time.perf_counter() - started
     return [1000 * float(median) for median in np.median(seconds, 0)]
 
 
@@ -189,12 +195,13 @@ def main(
     # If none matches, the one that came nearest gives a lower bound.
     rival = min(matching, key=lambda r: r["ms"]) if matching else max(tried, key=lambda r: r["progress_mm"])
     setting = Setting(*(rival[field.name] for field in fields(Setting)))
-    ms, rival_ms = race(planner, model, setting, cases)
+    ms, rival_ms, same_ms = race(planner, model, setting, cases)
     result = {
         "speedup_vs_mppi": rival_ms / ms,
+        "speedup_same_dynamics": same_ms / ms,
         "threads": threads,
         "slotpush": {"ms": ms, "progress_mm": progress.mean()},
-        "mppi": rival | {"ms": rival_ms},
+        "mppi": rival | {"ms": rival_ms, "ms_same_dynamics": same_ms},
         **arithmetic(planner, model, cases),
         "image_to_push_ms": latency,
         "mppi_settings": tried,

@@ -69,7 +69,9 @@ def check_agreement(model: WorldModel, folder: Path) -> float:
 def _flat_slots(
     model: WorldModel, folder: Path, images: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray], float]:
-    """torch's slots, onnxruntime's from each graph that gives them, and the largest gap in any other output."""
+    """torch's slots, onnxruntime's from each graph that gives them, and the largest gap
+    in any other output.
+    """
     ours, theirs = _both(EncoderGraph(model), folder / "encoder.onnx", images)
     _, again = _both(StateGraph(model), folder / "state.onnx", images, ours[2])
     return ours[0], [theirs[0], again[0]], max(map(_gap, ours[1:], theirs[1:]))
@@ -102,7 +104,10 @@ def _solid_slots(
 
 
 def _astray(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """Between two sets of outlines. Rounding may choose other points of the same edge, so this is across it."""
+    """Between two sets of outlines.
+
+    Rounding may choose other points of the same edge, so this is across it.
+    """
     nearest = np.linalg.norm(ours[..., None, :] - theirs[..., None, :, :], axis=-1).argsort(-1)[..., :4]
     near = np.take_along_axis(theirs[..., None, :, :], nearest[..., None], -2)
     gaps = distance_to_segment(ours[..., None, :], near[..., :1, :], near[..., 1:, :]).min(-1)

@@ -92,7 +92,8 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
             ["batch", GEOMETRY, "height", "width"],
             "batch channel row column",
             "mixed",
-            f"The lean, rightward and upward; 1 if that is known; the height map, in {HEIGHT_SCALE} pixels; 1 where that is known.",
+            f"The lean, rightward and upward; 1 if that is known; the height map, in {HEIGHT_SCALE} "
+            "pixels; 1 where that is known.",
         ),
     ]
     if config.backbone:
@@ -110,14 +111,17 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
         ["batch", 7, "height", "width"],
         "batch channel row column",
         "mixed",
-        f"The logit of an object; its vote for the centre, in pixels right and down; the logits of neither table nor object, and of no robot either; the object's height, in {HEIGHT_SCALE} pixels; the log of the vote's expected miss.",
+        "The logit of an object; its vote for the centre, in pixels right and down; the logits of "
+        f"neither table nor object, and of no robot either; the object's height, in {HEIGHT_SCALE} "
+        "pixels; the log of the vote's expected miss.",
     )
     glimpses = _tensor(
         "glimpses",
         ["slots", "views", GLIMPSE_CHANNELS, GLIMPSE, GLIMPSE],
         "slot view channel row column",
         "mixed",
-        "One view of each window, or two of which the second is mirrored. docs/formats.md gives the channels.",
+        "One view of each window, or two of which the second is mirrored. docs/formats.md gives "
+        "the channels.",
     )
     windows = _tensor(
         "windows", ["slots", 5], "slot x_y_turn_half_height", "m, m, rad, m, m", "Where each glimpse was cut."

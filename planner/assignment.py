@@ -20,7 +20,8 @@ class AssignmentConfig:
     twins: float = 0.1  # objects of one symmetry, and no more unlike than this, may take each other's goals
     different: float = 0.3  # an entry from `observe` is not on the table, if nothing there is more like it
     # The planner stops inside the tolerance by what its own estimate may be off, in metres and radians: more
-    # for an object that looks less like its goal or whose outline is unsure, and at most a share of the tolerance.
+    # for an object that looks less like its goal or whose outline is unsure, and at most a share of
+    # the tolerance.
     margins: tuple[float, float] = (0.0005, 0.035)
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
@@ -114,7 +115,10 @@ def _pattern_gaps(found: Detection, wanted: Detection, turns: np.ndarray) -> np.
 
 
 def _print_symmetry(found: Detection, order: int) -> int:
-    """How many of the outline's turns leave the print as it is. A round object cannot be turned by pushing."""
+    """How many of the outline's turns leave the print as it is.
+
+    A round object cannot be turned by pushing.
+    """
     if order < 2:
         return order
     same = _pattern_gaps(found, found, 2 * np.pi * np.arange(order) / order) < 2 * CONFIG.pattern

@@ -40,8 +40,9 @@ def open_graph(path: Path, providers: Sequence[str] | None = None, threads: int 
     for provider in wanted:
         require(
             provider in available,
-            f"onnxruntime has no {provider} here; it has {', '.join(available)}. For a GPU, uninstall both "
-            "`onnxruntime` and `onnxruntime-gpu`, which share their files, and then install `onnxruntime-gpu`.",
+            f"onnxruntime has no {provider} here; it has {', '.join(available)}. For a GPU, run "
+            "`pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install onnxruntime-gpu`. The two "
+            "share files, so removing only one breaks the other.",
         )
     require(threads >= 1, f"threads must be at least 1, not {threads}.")
     options = onnxruntime.SessionOptions()
@@ -68,7 +69,8 @@ def copy_whole(bundle: Path, out: Path) -> dict[str, Any]:
         same = (out / MANIFEST).is_file() and read_manifest(out) == manifest
         require(
             same,
-            f"{out} already holds something other than this bundle. Nothing was changed. Choose another --out.",
+            f"{out} already holds something other than this bundle. Nothing was changed. Choose "
+            "another --out.",
         )
         return manifest
     with written_aside(out) as folder:

@@ -159,7 +159,10 @@ class Planner:
                 scene = self._perceive(frame, age, executed, self._history)
                 scene, assignment = self._assign(scene, self._history)
                 picture = replace(
-                    picture, view=scene.segments and scene.segments.view, scene=scene, goals=assignment.goals
+                    picture,
+                    view=scene.segments.view if scene.segments else None,
+                    scene=scene,
+                    goals=assignment.goals,
                 )
                 objects = tuple(describe(scene, self._identify(scene)))
                 plan = self._stop(scene, assignment, picture.regions, self._history) or self._search(

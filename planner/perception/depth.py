@@ -43,20 +43,24 @@ def height_map(
     scale = float(np.median(sample[known]))
     require(
         abs(scale - 1) <= SCALE_TOLERANCE,
-        f"The depth puts the table {scale:.3g} times as far away as the calibration does. Is its unit wrong? {UNITS}",
+        f"The depth puts the table {scale:.3g} times as far away as the calibration does. Is its "
+        f"unit wrong? {UNITS}",
     )
     plane = _floor(places[known], eye * (1 - sample[known]))
     warp = float(np.abs(places @ plane).max())
     require(
         warp <= WARP_TOLERANCE,
-        f"The depth is misaligned: its table lies up to {1000 * warp:.0f} mm from the calibration's. {REGISTER}",
+        f"The depth is misaligned: its table lies up to {1000 * warp:.0f} mm from the "
+        f"calibration's. {REGISTER}",
     )
     return (eye * (1 - ratio) - points @ plane).astype(np.float32)
 
 
 @lru_cache(maxsize=4)
 def _table(setup: Setup, canvas: Canvas) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Each pixel's depth and (x, y, 1) on the bare table, which fourth pixels count, and the camera's height."""
+    """Each pixel's depth and (x, y, 1) on the bare table, which fourth pixels count, and
+    the camera's height.
+    """
     assert setup.calibration is not None
     places = canvas.to_points(np.indices(canvas.shape)[::-1].transpose(1, 2, 0))
     depth = setup.calibration.camera_pose.inverse().apply(np.insert(places, 2, 0, axis=2))[..., 2]
@@ -75,7 +79,10 @@ def _floor(places: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
 
 def check_registration(heights: np.ndarray, seen: np.ndarray, pitch: float) -> None:
-    """What stands up in the depth must lie on what colour alone shows. Both are at the segmenter's resolution."""
+    """What stands up in the depth must lie on what colour alone shows.
+
+    Both are at the segmenter's resolution.
+    """
     raised, known = (
         (np.nan_to_num(heights) > RAISED).astype(np.float32),
         np.isfinite(heights).astype(np.float32),
@@ -86,6 +93,7 @@ def check_registration(heights: np.ndarray, seen: np.ndarray, pitch: float) -> N
     shift = np.linalg.norm(np.subtract(np.unravel_index(overlap.argmax(), overlap.shape), REACH))
     require(
         shift < 2 or overlap.max() < max(0.5, overlap[REACH, REACH] + 0.2),
-        f"The depth is misaligned: objects lie about {1000 * shift * pitch:.0f} mm from where the colour image "
+        f"The depth is misaligned: objects lie about {1000 * shift * pitch:.0f} mm from where the "
+        "colour image "
         f"shows them. {REGISTER}",
     )

@@ -1,4 +1,6 @@
-"""The adapter for bundles of format version 1, and for flat models: a mask is a top face, and so a footprint."""
+"""The adapter for bundles of format version 1, and for flat models: a mask is a top face,
+and so a footprint.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -61,11 +61,15 @@ class FrameChecks:
             )
 
     def foreign(self, segments: Segments) -> None:
-        """An arm may stay in view. It comes in from outside, so what is foreign and stands alone is no arm."""
+        """An arm may stay in view.
+
+        It comes in from outside, so what is foreign and stands alone is no arm.
+        """
         limits, sure = self.limits, segments.foreign > self.limits.sure
         if (sure & self._watched).sum() * self._pixel < limits.speck:
             return
-        count, regions = cv2.connectedComponents((segments.foreign > 0.5).view(np.uint8))
+        count, found = cv2.connectedComponents((segments.foreign > 0.5).view(np.uint8))
+        regions = np.asarray(found, int)
         foreign = (np.bincount(regions[sure], minlength=count) * self._pixel >= limits.speck)[
             regions
         ] & self._watched

@@ -1,4 +1,7 @@
-"""Pixels become slots. Each votes for its object's centre; slots start at the peaks, and compete for pixels."""
+"""Pixels become slots.
+
+Each votes for its object's centre; slots start at the peaks, and compete for pixels.
+"""
 
 from dataclasses import dataclass
 

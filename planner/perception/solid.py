@@ -1,4 +1,6 @@
-"""The encoder of a version 2 bundle: a segmenter, and then a glimpse of each slot that gives its footprint."""
+"""The encoder of a version 2 bundle: a segmenter, and then a glimpse of each slot that
+gives its footprint.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -126,7 +128,7 @@ class SolidEncoder:
                 owners[owners == owners[b]] = owners[a]
         masks = []
         for owner in np.unique(owners):
-            first, *others = (found[row] for row in np.flatnonzero(owners == owner))
+            first, *others = (found[row] for row in np.flatnonzero(owners == owner).tolist())
             if others or not first.is_object:
                 masks.append(sum((other.mask for other in others), first.mask))
                 continue

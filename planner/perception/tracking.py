@@ -77,7 +77,10 @@ class Tracker:
         self.last = self.expected = scene
 
     def regrouped(self, segments: Segments) -> Segments:
-        """The objects' pixels, dealt out by where each is expected. It parts what ran together, and the reverse."""
+        """The objects' pixels, dealt out by where each is expected.
+
+        It parts what ran together, and the reverse.
+        """
         assert self.expected is not None
         canvas = segments.canvas
         outside = [(~found.silhouette(canvas)).view(np.uint8) for found in self.expected.objects]
@@ -138,13 +141,15 @@ class Tracker:
         return replace(scene.of([*filter(None, objects), *others]), obstacles=(*scene.obstacles, *obstacles))
 
     def _costs(self, scene: Scene, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each object and each known one: the cost of pairing them, and by how much they are too unlike."""
+        """For each object and each known one: the cost of pairing them, and by how much
+        they are too unlike.
+        """
         config, unlike = self.config, scene.compare(self.known)[1]
         blur = np.maximum(scene.blur[:, None], self.known.blur)
         allowed = np.clip(config.unlike[0] + config.unlike_per_blur * (blur - config.sharp), *config.unlike)
         if min(unlike.shape) > 2:
             allowed = np.maximum(allowed, min(2.5 * np.median(unlike.min(0)), config.poor_view))
-        allowed = allowed + config.crowded * scene.near.any(1)[:, None]
+        allowed = allowed + config.crowded * scene.near.any(1, keepdims=True)
         costs = np.minimum(unlike, 1) ** 2 + config.prior * outside[:, None]
         if self.expected is not None:
             apart = np.linalg.norm(
@@ -179,7 +184,10 @@ class Tracker:
             )
             return Refusal(Code.OBJECTS_DIFFER if first else Code.COUNT_CHANGED, reason, pixels)
         x, y = blamed[0].slot[:2]
-        reason = f"The goal has other objects than the scene: nothing in it looks like the one at ({x:.3f}, {y:.3f})."
+        reason = (
+            f"The goal has other objects than the scene: nothing in it looks like the one at ({x:.3f}, "
+            f"{y:.3f})."
+        )
         return Refusal(Code.OBJECTS_DIFFER, reason, pixels)
 
 

@@ -50,7 +50,10 @@ class PushSampler:
 
     @cached_property
     def clearances(self) -> np.ndarray:
-        """(K,). A stroke that moved nothing may have come down on an object that is not quite where it seems."""
+        """(K,).
+
+        A stroke that moved nothing may have come down on an object that is not quite where it seems.
+        """
         config, errors = self.config, self.scene.each("error")
         unsure = config.per_error * np.maximum(errors - config.sharp, 0) + self.setup.pusher.tip_error
         return (config.clearance + unsure + config.caution * min(len(self.failed_starts), 2)).astype(
@@ -142,7 +145,8 @@ class PushSampler:
     ) -> np.ndarray:
         """Which predictions keep every object in the workspace and out of keep-out regions, and topple none.
 
-        `aimed` is the object that each push is meant for, and `error` the metres that the model expects to be off.
+        `aimed` is the object that each push is meant for, and `error` the metres that the model
+        expects to be off.
         """
         workspace, radii = self.setup.workspace, self.scene.radii
         allowed = workspace.clearance(after) >= np.minimum(0.5 * radii, workspace.clearance(before) - 0.001)

@@ -40,9 +40,9 @@ def _block(rng: np.random.Generator, size: float) -> Part:
     part = generate_bar(rng, 1.3 * size) if kind < 0.08 else generate_part(rng, size)
     if kind > 0.9:
         return replace(part, outline=rectangle(0.7 * size, 0.7 * size), height=min(0.7 * size, 0.05))
-    if kind > 0.82 and (core := part.polygon.buffer(-max(0.008, 0.2 * size))).area > 5e-5:
-        if core.geom_type == "Polygon":
-            return replace(part, holes=(np.array(core.simplify(0.0005).exterior.coords),))
+    core = part.polygon.buffer(-max(0.008, 0.2 * size))
+    if kind > 0.82 and core.area > 5e-5 and core.geom_type == "Polygon":
+        return replace(part, holes=(np.array(core.simplify(0.0005).exterior.coords),))
     return replace(part, outline=oval(size, size, corners=32)) if 0.77 < kind < 0.82 else part
 
 
@@ -68,7 +68,8 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
 
 def lay_out(parts: Sequence[Part], half: float, rng: np.random.Generator) -> np.ndarray:
     """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away."""
-    poses, laid = np.full((len(parts), 3), 9.0), []
+    poses = np.full((len(parts), 3), 9.0)
+    laid: list[tuple[np.ndarray, shapely.Polygon]] = []
     crowded = rng.uniform(0.05, 0.7)
     for index, part in enumerate(parts):
         for _ in range(20):

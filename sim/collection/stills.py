@@ -154,7 +154,9 @@ def _exposed(picture: np.ndarray, lens: int, rng: np.random.Generator) -> np.nda
 
 
 def _spoil(image: np.ndarray, labels: np.ndarray, heights: np.ndarray, rng: np.random.Generator) -> None:
-    """End the frame inside the canvas, whose rest then has the median colour; or, rarely, fill it with static."""
+    """End the frame inside the canvas, whose rest then has the median colour; or, rarely,
+    fill it with static.
+    """
     if rng.random() < 0.012:
         left, top = rng.integers(SIDE // 2, size=2) * (rng.random() < 0.6)
         cells = int(SIDE / rng.choice([1, 1, 2, 4, 8]))

@@ -18,7 +18,8 @@ SYMMETRY_OVERLAP = 0.97  # intersection over union at which a turned outline cou
 ROUGH_OVERLAP = 0.95
 ROUGH_DISTANCE = 0.0015  # m
 TRACING_ERROR = 0.0003  # m by which a mesh may lie outside its outline
-# A hull keeps the farthest point in each of these directions. Many point almost straight down, to find its feet.
+# A hull keeps the farthest point in each of these directions. Many point almost straight down, to
+# find its feet.
 _DIRECTIONS = np.array(
     [
         (np.cos(a), np.sin(a), z)

@@ -110,7 +110,7 @@ def _wrapped(part: Part, triangles: np.ndarray, around: np.ndarray, texture: Ima
 def _box(size: float, rng: np.random.Generator) -> Loft:
     aspect = min(rng.uniform(0.25, 1.15), 1)
     sides = size * np.array([1, aspect]) / np.hypot(1, aspect)
-    ring = rectangle(*sides) if rng.random() < 0.8 else oval(*sides, power=rng.uniform(4, 9))
+    ring = rectangle(*sides) if rng.random() < 0.8 else oval(sides[0], sides[1], rng.uniform(4, 9))
     profile = STRAIGHT if rng.random() < 0.8 else ((1, 0), (1, 0.9), (rng.uniform(0.85, 0.97), 1))
     return Loft(ring, rng.uniform(0.01, min(0.14, 4 * sides[1])), profile)
 

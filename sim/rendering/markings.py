@@ -1,4 +1,7 @@
-"""Real table tops are seldom bare. Nothing here is an object: mats, marks, stains, glare and the table's edge."""
+"""Real table tops are seldom bare.
+
+Nothing here is an object: mats, marks, stains, glare and the table's edge.
+"""
 
 import cv2
 import numpy as np

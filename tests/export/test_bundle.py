@@ -16,7 +16,7 @@ from slotpush.sim.env import TabletopEnv
 from slotpush.world_model.model import WorldModel
 
 
-def test_the_manifest_and_onnxruntime_alone_go_from_an_image_to_poses():
+def test_a_flat_manifest_and_onnxruntime_alone_go_from_an_image_to_poses(first_release):
     env = TabletopEnv("pose")
     seen, before = env.reset(seed=0, options={"objects": ["green_square"], "goal_poses": [[0.2, 0.2, 0]]})
     centre = before["poses"][0, :2]
@@ -24,11 +24,11 @@ def test_the_manifest_and_onnxruntime_alone_go_from_an_image_to_poses():
     after = env.step(push)[-1]["poses"][0]
     env.close()
 
-    manifest = json.loads((SHIPPED["compact"] / "manifest.json").read_text())
+    manifest = json.loads((first_release / "manifest.json").read_text())
 
     def run(name, **values):
         graph = manifest["graphs"][name]
-        path = SHIPPED["compact"] / graph["file"]
+        path = first_release / graph["file"]
         assert hashlib.sha256(path.read_bytes()).hexdigest() == manifest["sha256"][graph["file"]]
         feed = {spec["name"]: np.asarray(values[spec["name"]], spec["dtype"]) for spec in graph["inputs"]}
         names = [spec["name"] for spec in graph["outputs"]]
@@ -48,18 +48,26 @@ def test_the_manifest_and_onnxruntime_alone_go_from_an_image_to_poses():
     assert np.linalg.norm(poses[0, 0, :2] - after[:2]) < 0.01 < 0.03 < np.linalg.norm(after[:2] - centre)
 
 
-def test_the_shipped_bundle_is_small_portable_and_names_no_folder():
-    files = list(SHIPPED["compact"].iterdir())
+@pytest.mark.parametrize("bundle", SHIPPED.values(), ids=SHIPPED)
+def test_a_shipped_bundle_is_small_portable_and_as_its_manifest_says(bundle):
+    for graph in json.loads((bundle / "manifest.json").read_text())["graphs"].values():
+        session = onnxruntime.InferenceSession(str(bundle / graph["file"]))
+        found = [(tensor.name, tensor.shape) for tensor in (*session.get_inputs(), *session.get_outputs())]
+        stated = [(tensor["name"], tensor["shape"]) for tensor in graph["inputs"] + graph["outputs"]]
+        assert [(name, len(shape)) for name, shape in found] == [(name, len(shape)) for name, shape in stated]
+    files = list(bundle.iterdir())
     assert sum(path.stat().st_size for path in files) < 8e6
     assert not any(b"site-packages" in path.read_bytes() for path in files)
-    for path in SHIPPED["compact"].glob("*.onnx"):
+    for path in bundle.glob("*.onnx"):
         model = onnx.load(path)
         assert model.ir_version <= 9 and [(o.domain, o.version) for o in model.opset_import] == [("", 18)]
 
 
-def test_the_shipped_graphs_agree_with_their_weights_and_other_weights_fail():
-    model, _ = WorldModel.load(SHIPPED["compact"])
-    arguments = model, SHIPPED["compact"]
+@pytest.mark.parametrize("name", [*SHIPPED, "flat"])
+def test_the_shipped_graphs_agree_with_their_weights_and_other_weights_fail(name, request):
+    bundle = SHIPPED.get(name) or request.getfixturevalue("first_release")
+    model, _ = WorldModel.load(bundle)
+    arguments = model, bundle
     assert check_agreement(*arguments) < 1e-3
     with torch.no_grad():
         model.dynamics.transition.change.bias += 0.1

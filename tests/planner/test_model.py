@@ -69,7 +69,7 @@ def edit_manifest(bundle, **fields):
         (lambda bundle: (bundle / "manifest.json").write_text("{"), "not JSON"),
         (lambda bundle: (bundle / "encoder.onnx").unlink(), "encoder.onnx is missing"),
         (lambda bundle: (bundle / "transition.onnx").write_bytes(b"cut"), "does not match its hash"),
-        (lambda bundle: edit_manifest(bundle, version=2), "newer"),
+        (lambda bundle: edit_manifest(bundle, version=3), "newer"),
         (lambda bundle: edit_manifest(bundle, slot=None), "bad field"),
     ],
 )

@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from slotpush.workflows.evaluate.episodes import Trial, play
         Trial("pose", "novel"),
         Trial("rearrange", look="randomized"),
         Trial("place", robot="panda"),
+        Trial("rearrange", "everyday", look="randomized"),
     ],
     ids=str,
 )
@@ -27,6 +29,16 @@ def test_it_solves_the_tasks_and_says_so(planner, trial):
     outcomes = [list(play(trial, env, planner, seed))[-1].outcome for seed in range(3)]
     env.close()
     assert outcomes.count("success") >= 2 and "false claim" not in outcomes
+
+
+def test_it_takes_few_pushes_as_only_a_good_model_can(planner):
+    """With a model of no motion, or with shuffled weights, these episodes are not solved at all."""
+    trial = Trial("pose")
+    env = trial.make_env()
+    episodes = [list(play(trial, env, planner, seed)) for seed in range(10, 15)]
+    env.close()
+    assert {steps[-1].outcome for steps in episodes} == {"success"}
+    assert np.mean([len(steps) - 1 for steps in episodes]) < 20
 
 
 def test_a_met_goal_gives_no_push(env, planner):
@@ -148,3 +160,38 @@ def test_a_pusher_outside_the_trained_range_warns_and_still_plans(env):
     with pytest.warns(UserWarning, match="pusher radius"):
         planner = Planner.load(setup=Setup(pusher=Pusher(radius=0.025)))
     assert planner.plan(seen["image"], planner.goal_from_image(seen["goal"])).status == "push"
+
+
+def test_stuck_ends_when_someone_moves_the_objects(lay, planner):
+    goal, image = planner.goal_from_image(lay(("cyan_u", 0, 0, 0))), lay(("cyan_u", 0.2, 0, 0))
+    assert [planner.plan(image, goal).status for _ in range(12)][-1] == "stuck"
+    assert planner.plan(lay(("cyan_u", -0.2, 0.1, 0)), goal).status == "push"
+
+
+def test_two_threads_never_see_each_others_goals(env, planner):
+    seen, _ = env.reset(seed=0)
+    goals = [
+        planner.goal_from_image(seen["goal"], keep_out=regions)
+        for regions in ([], [KeepOut(-0.3, -0.3, 0.3, 0.3)])
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        statuses = pool.map(
+            lambda goal: {planner.plan(seen["image"], goal, False).status for _ in range(8)}, goals
+        )
+        assert list(statuses) == [{"push"}, {"stuck"}]
+
+
+def test_every_status_is_drawn_and_a_refusal_marks_its_cause(lay, planner):
+    def red(plan):
+        picture = plan.draw().astype(int)
+        return (picture[..., 0] - picture[..., 2] > 100).sum()
+
+    home, goal = lay(("cyan_u", 0, 0, 0)), planner.goal_from_image(lay(("cyan_u", 0, 0, 0)))
+    reached, push = planner.plan(home, goal), planner.plan(lay(("cyan_u", 0.2, 0, 0)), goal)
+    extra = planner.plan(lay(("cyan_u", 0, 0, 0), ("green_square", 0.2, 0, 0)), goal)
+    assert [plan.status for plan in (reached, push, extra)] == ["reached", "push", "refused"]
+    assert red(reached) < red(push) and extra._picture.blamed.sum() == pytest.approx(
+        (0.044 / 0.6 * 128) ** 2, rel=0.25
+    )
+    assert red(planner.plan(0 * home, goal)) < red(planner.plan(255 + 0 * home, goal))
+    assert planner.plan(home, goal, age=9).draw().dtype == np.uint8

@@ -16,14 +16,16 @@ def mirrored(still: Still) -> Still:
     """Left for right, which keeps a camera that stands below the picture there."""
     eye = still.camera.eye and (-still.camera.eye[0], *still.camera.eye[1:])
     image, labels, height_map = (cv2.flip(m, 1) for m in (still.image, still.labels, still.height_map))
-    footprints = still.footprints * np.float32([-1, 1])
+    footprints = still.footprints * np.array([-1, 1], np.float32)
     return Still(
         image, replace(still.camera, eye=eye), still.calibrated, labels, height_map, footprints, still.heights
     )
 
 
 def shadowed(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray]:
-    """The still under one more lamp, and its hard shadows, which are what is most often taken for an object."""
+    """The still under one more lamp, and its hard shadows, which are what is most often
+    taken for an object.
+    """
     reach = rotate(np.array([rng.uniform(0.25, 1.3), 0]), rng.uniform(-np.pi, np.pi))
     shadows = np.zeros_like(still.labels)
     for footprint, height in zip(still.footprints, still.heights, strict=True):
@@ -47,9 +49,9 @@ def noisy_height_map(still: Still, rng: np.random.Generator) -> np.ndarray | Non
     shape, heights = still.height_map.shape, still.height_map * np.float32(HEIGHT_UNIT)
     heights = np.roll(heights, rng.normal(0, 0.4, 2).round().astype(int), (0, 1))
     steps = cv2.morphologyEx(heights, cv2.MORPH_GRADIENT, _BLOCK) > rng.uniform(0.01, 0.06)
-    heights += _noise(rng.integers(30, 120), shape, rng) * np.float32(rng.uniform(0.0003, 0.004))
+    heights += _noise(int(rng.integers(30, 120)), shape, rng) * np.float32(rng.uniform(0.0003, 0.004))
     heights += _noise(3, shape, rng) * np.float32(rng.uniform(0, 0.003))
-    heights[steps | (_noise(rng.integers(10, 60), shape, rng) > rng.uniform(1, 5))] = np.nan
+    heights[steps | (_noise(int(rng.integers(10, 60)), shape, rng) > rng.uniform(1, 5))] = np.nan
     return heights
 
 
@@ -96,7 +98,9 @@ def noisy_mask(still: Still, label: int, rng: np.random.Generator) -> tuple[np.n
 def false_mask(
     still: Still, shadows: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A patch that stands out but is no object, such as a mark, a shadow or a gripper; and the objects' mask."""
+    """A patch that stands out but is no object, such as a mark, a shadow or a gripper;
+    and the objects' mask.
+    """
     small, objects = (
         cv2.resize(still.image, None, fx=0.5, fy=0.5),
         _halved((still.labels > 0) & (still.labels < JUNK)),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import h5py
@@ -84,7 +85,7 @@ class CropBatches(_Batches):
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
         corner = rng.integers((len(still.image) - side) // backbone.STRIDE + 1, size=2) * backbone.STRIDE
 
-        def part(shrunk: int) -> tuple[slice, ...]:
+        def part(shrunk: int) -> tuple[Any, ...]:
             return tuple(slice(int(start) // shrunk, (int(start) + side) // shrunk) for start in corner)
 
         heights = np.zeros(256, np.float32)
@@ -103,7 +104,7 @@ class GlimpseBatches(_Batches):
         return self.schedule.batch_size // (2 * PER_SCENE)
 
     def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
-        shown = np.zeros(0)
+        shown: np.ndarray = np.zeros(0, int)
         while len(shown) < 2:
             shard = _opened(self.shards[rng.integers(len(self.shards))])
             first = 2 * int(rng.integers(len(shard) // 2))

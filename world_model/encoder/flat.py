@@ -1,4 +1,7 @@
-"""The encoder of a flat model, whose masks are top faces and serve as footprints. It learns from pushes' frames."""
+"""The encoder of a flat model, whose masks are top faces and serve as footprints.
+
+It learns from pushes' frames.
+"""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,6 @@
-"""The encoder's second half: one slot's glimpse -> its footprint, hidden parts included, and all else of it."""
+"""The encoder's second half: one slot's glimpse -> its footprint, hidden parts included,
+and all else of it.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -40,7 +40,8 @@ class Readout(nn.Module):
         self.register_buffer("basis", basis.flatten(0, 2).T.contiguous(), persistent=False)
 
     def forward(self, read: Reading, glimpses: Tensor, windows: Tensor) -> tuple[Tensor, ...]:
-        """Windows (K, 5) are x, y, turn, half and height -> slots, shapes, offsets, heights, errors and patterns.
+        """Windows (K, 5) are x, y, turn, half and height -> slots, shapes, offsets, heights, errors
+        and patterns.
 
         The footprint says where an object is. Its shape is taken from the top, which an error of height
         shifts but does not blur; `offsets` lead from the one to the other.

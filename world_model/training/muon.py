@@ -1,4 +1,6 @@
-"""Muon (Jordan et al., 2024): momentum, orthogonalised. torch's own takes no convolutions, and needs bfloat16."""
+"""Muon (Jordan et al., 2024): momentum, orthogonalised. torch's own takes no
+convolutions, and needs bfloat16.
+"""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,6 @@
-"""A model's parts learn from labels and not from each other, so they train apart and are joined afterwards."""
+"""A model's parts learn from labels and not from each other, so they train apart and are
+joined afterwards.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +17,9 @@ MAX_THREADS = 4  # for each part; these networks are too small to use more
 
 
 def side_by_side(train: Callable[[Any], None], run: Any, parts: Sequence[str], workers: int | None) -> None:
-    """Call `train((run, part, cpus))` for each part: at once on a CPU, and in turn on a GPU, which one fills."""
+    """Call `train((run, part, cpus))` for each part: at once on a CPU, and in turn on a
+    GPU, which one fills.
+    """
     cpus = min(workers or allowed_cpus(), allowed_cpus())
     at_once = max(1, min(len(parts), cpus)) if run.device.type == "cpu" and run.ranks.count == 1 else 1
     jobs = [(run, part, max(1, cpus // at_once // run.ranks.on_this_machine)) for part in parts]

@@ -34,7 +34,8 @@ class Round:
 class Preset:
     rounds: tuple[Round, ...]
     episodes: int  # of `place`, to evaluate the result
-    # The rounds give a flat model. These then give it the encoder for solids, each from the last one's weights.
+    # The rounds give a flat model. These then give it the encoder for solids, each from the last
+    # one's weights.
     stills: int = 0
     encoders: dict[str, EncoderConfig] = field(
         default_factory=dict
@@ -92,7 +93,7 @@ PRESETS = {
             "bundle": EncoderConfig(
                 _encoder_schedule(10_000, 8, 2e-3), _encoder_schedule(10_500, 32, 2.5e-3)
             ),
-            "everyday": EncoderConfig(_encoder_schedule(3000, 8, 8e-4), None, backbone=True, shards=40),
+            "everyday": EncoderConfig(_encoder_schedule(3000, 8, 8e-4), None, backbone=True, shards=30),
         },
     ),
     "gpu": Preset(

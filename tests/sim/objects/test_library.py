@@ -93,7 +93,10 @@ def test_the_camera_sees_each_colour_of_a_mesh_where_it_is(table, tmp_path):
     for box, color in zip(boxes, colors.values(), strict=True):
         box.visual.vertex_colors = (*color, 255)
     (part,) = load_library(library_of(trimesh.util.concatenate(boxes), tmp_path))
-    table.reset([replace(part, picture=part.picture[::-1])], pose := np.array([[0.1, 0.05, 1.0]]))
+    table.reset(
+        [replace(part, surface=tuple(patch.painted((9, 9, 9)) for patch in part.surface))],
+        pose := np.array([[0.1, 0.05, 1.0]]),
+    )
     table.reset([part], pose)  # PyBullet must not keep the texture that this file name had before
     image = table.frame()
     pixels = table.setup.workspace.to_pixels(place(np.array(list(colors)) / 50, pose[0]), image.shape)

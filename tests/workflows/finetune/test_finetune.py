@@ -29,7 +29,19 @@ from slotpush.workflows.replay.scoring import replay, simulate
 from slotpush.world_model.model import MODEL_FILE, WorldModel
 from slotpush.world_model.training import adaptation
 
-QUICK = Effort(10, 10, 1, 16, 12, Schedule(3, 4, 2e-4, 0.0), Schedule(80, 32, 1e-3, 0.0), steps_per_push=3)
+QUICK = Effort(
+    10,
+    10,
+    1,
+    16,
+    12,
+    Schedule(3, 4, 2e-4, 0.0),
+    Schedule(80, 32, 1e-3, 0.0),
+    3,
+    2,
+    Schedule(2, 1, 2e-4),
+    Schedule(2, 8, 2e-4),
+)
 RADIUS = 0.008
 LANES = np.linspace(-0.03, 0.03, 40)
 PUSHES = np.array([(lane, -0.04, lane, 0.0) for lane in LANES])
@@ -59,8 +71,8 @@ def run(config):
     return out, tune(config, out, 1)
 
 
-def changed(out):
-    old, new = (WorldModel.load(path)[0].state_dict() for path in (SHIPPED["compact"], out))
+def changed(out, first=SHIPPED["compact"]):
+    old, new = (WorldModel.load(path)[0].state_dict() for path in (first, out))
     return [name for name in old if not torch.equal(old[name], new[name])]
 
 
@@ -111,15 +123,24 @@ def test_the_command_writes_a_bundle_that_predicts_as_reported(config, run, tmp_
     assert provenance["finetune"]["objects"] == ["plate"] and str(out.parent) not in json.dumps(provenance)
 
 
-@pytest.mark.parametrize("table", ["{width: 0.4, height: 0.3}", "{width: 0.8, height: 0.7}"])
-def test_a_library_tunes_both_parts_on_another_table(library, tmp_path, table):
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [
+        ("{width: 0.4, height: 0.3}", "everyday"),
+        ("{width: 0.8, height: 0.7}", "compact"),
+        ("{width: 0.8, height: 0.7}", "flat"),
+    ],
+)
+def test_a_library_tunes_every_part_on_another_table(library, tmp_path, table, name, request):
+    first = SHIPPED.get(name) or request.getfixturevalue("first_release")
     setup = tmp_path / "setup.yaml"
     setup.write_text(f"workspace: {table}\npusher: {{radius: 0.016}}")
     effort = replace(QUICK, familiar=2, familiar_held_out=3, dynamics=Schedule(3, 8, 1e-4, 0.0))
-    results = tune(FinetuneConfig(library, setup, effort=effort), tmp_path / "run", 1)
+    results = tune(FinetuneConfig(library, setup, bundle=first, effort=effort), tmp_path / "run", 1)
     # Frames at the wrong scale would put the slots far from the objects, which scores as no motion.
     assert results["after"]["position_error_mm"] < 0.35 * results["no_motion"]["position_error_mm"]
-    assert {name.partition(".")[0] for name in changed(tmp_path / "run")} == {"slots", "dynamics"}
+    parts = {key.partition(".")[0] for key in changed(tmp_path / "run", first)}
+    assert parts == {"slots", "dynamics"} | ({"glimpse"} if name != "flat" else set())
     assert WorldModel.load(tmp_path / "run")[1]["ranges"]["pusher_radius"][1] == 0.016
 
 

@@ -35,7 +35,9 @@ class Canvas:
         return self._along_rays(on_plane, self.plane, height)
 
     def lean(self, points: np.ndarray) -> np.ndarray:
-        """Where a vertical edge at these points (..., 2) seems to lead, in metres for each metre of height."""
+        """Where a vertical edge at these points (..., 2) seems to lead, in metres for
+        each metre of height.
+        """
         return np.zeros_like(points) if self.eye is None else (points - self.eye[:2]) / self.eye[2]
 
     @property

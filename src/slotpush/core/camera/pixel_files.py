@@ -15,7 +15,9 @@ def read_depth(path: Path) -> np.ndarray:
 
 
 def read_masks(path: Path) -> np.ndarray:
-    """K x H x W booleans as a .npy file; or a label image, with 0 for the table and a number for each object."""
+    """K x H x W booleans as a .npy file; or a label image, with 0 for the table and a
+    number for each object.
+    """
     pixels = _read(path)
     if pixels.dtype == bool and pixels.ndim == 3:
         return pixels

@@ -27,7 +27,10 @@ def pixel_map(function: Callable[[np.ndarray], np.ndarray], shape: tuple[int, ..
 
 
 class Resampler:
-    """Resamples frames of one size into a picture. What lies outside the frame gets the median of the rest."""
+    """Resamples frames of one size into a picture.
+
+    What lies outside the frame gets the median of the rest.
+    """
 
     def __init__(
         self, source: Callable[[np.ndarray], np.ndarray], shape: tuple[int, int], frame: tuple[int, ...]

@@ -1,6 +1,5 @@
 """The frozen pretrained backbone: fetched from the Hugging Face hub, checked, and kept as an ONNX file."""
 
-import tempfile
 from pathlib import Path
 
 from slotpush.core.errors import SlotpushError, require
@@ -57,15 +56,10 @@ def _download() -> Path:
 
 
 def _convert(weights: Path, path: Path) -> None:
-    from onnxruntime.quantization import quantize_dynamic
     from safetensors.numpy import load_file
 
     from slotpush.core.encoding.dinov2 import build_graph
 
-    with tempfile.TemporaryDirectory() as scratch, written_aside(path) as aside:
-        (exact := Path(scratch, FILE)).write_bytes(
-            build_graph(load_file(weights), STRIDE).SerializeToString()
-        )
-        # Seven bits, because eight overflow on processors without VNNI, and would give other features there.
-        quantize_dynamic(exact, aside, ["MatMul"], per_channel=True, reduce_range=True)
+    with written_aside(path) as aside:
+        aside.write_bytes(build_graph(load_file(weights), STRIDE).SerializeToString())
     path.with_suffix(".sha256").write_text(sha256(path))

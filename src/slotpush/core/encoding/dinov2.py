@@ -26,13 +26,19 @@ class _Graph:
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        array = array.astype({"float64": np.float32, "int32": np.int64}.get(array.dtype.name, array.dtype))
         self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
         return self.constants[-1].name
 
     def linear(self, x: str, name: str, scale: Any = 1.0) -> str:
         weight, bias = self.weights[f"{name}.weight"].T * scale, self.weights[f"{name}.bias"] * scale
-        return self("Add", self("MatMul", x, weight), bias)
+        # Seven bits, because eight overflow on processors without VNNI, and would give other features there.
+        steps = np.abs(weight).max(0) / 63
+        whole, step, zero = (f"{x}.{name}.{part}" for part in ("whole", "step", "zero"))
+        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [x], [whole, step, zero]))
+        product = self("MatMulInteger", whole, np.round(weight / steps).astype(np.int8), zero)
+        product = self("Mul", self("Cast", product, to=onnx.TensorProto.FLOAT), self("Mul", step, steps))
+        return self("Add", product, bias)
 
     def norm(self, x: str, name: str) -> str:
         return self(
@@ -63,7 +69,9 @@ class _Graph:
 
 
 def build_graph(weights: Mapping[str, np.ndarray], stride: int) -> onnx.ModelProto:
-    """`image` (1, H, W, 3) of uint8 -> `features` (1, C, H / stride, W / stride): the last layer's patches."""
+    """`image` (1, H, W, 3) of uint8 -> `features` (1, C, H / stride, W / stride): the
+    last layer's patches.
+    """
     g, positions = _Graph(weights), weights["embeddings.position_embeddings"][0]
     side, width = int(np.sqrt(len(positions) - 1)), positions.shape[1]
     image = g("Transpose", g("Cast", "image", to=onnx.TensorProto.FLOAT), perm=[0, 3, 1, 2])

@@ -46,7 +46,10 @@ class Still:
 
 
 class StillShard:
-    """An open shard. Training draws from it at random, and opening it each time would cost more than reading."""
+    """An open shard.
+
+    Training draws from it at random, and opening it each time would cost more than reading.
+    """
 
     def __init__(self, file: Any) -> None:
         self._maps = [file[key] for key in ("image", "truth/mask", "truth/height_map", "truth/footprints")]

@@ -49,7 +49,9 @@ class Trial:
 
     @property
     def raw(self) -> bool:
-        """Tall things lean, so a planner gets them as on a robot: in raw frames, with the camera's calibration."""
+        """Tall things lean, so a planner gets them as on a robot: in raw frames, with the
+        camera's calibration.
+        """
         solids = self.split == "everyday" or bool(self.library and not self.planner)
         return solids and self.look == "randomized"
 

@@ -1,0 +1,23 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slotpush.core.camera.canvas import Canvas
+
+places = st.tuples(st.floats(-0.5, 0.5), st.floats(-0.5, 0.5))
+
+
+@given(places, places, places, st.floats(-4, 4), st.floats(0, 0.2))
+def test_points_and_pixels_round_trip_at_any_height_and_scale(point, centre, below, turn, height):
+    canvas = Canvas((96, 160), 0.002, centre, turn, 0.027, (*below, 0.8))
+    pixel = canvas.to_pixels(np.array(point), height)
+    np.testing.assert_allclose(canvas.to_points(pixel, height), point, atol=1e-9)
+    np.testing.assert_allclose(
+        canvas.scaled(0.5).to_pixels(np.array(point), height), (pixel - 0.5) / 2, atol=1e-6
+    )
+
+
+def test_a_high_point_appears_farther_from_the_camera():
+    canvas = Canvas((101, 101), 0.01, eye=(0, -1, 1))
+    np.testing.assert_allclose(canvas.to_pixels(np.zeros(2), 0.2), (50, 25))
+    np.testing.assert_allclose(canvas.lean(np.zeros(2)), (0, 1))

@@ -1,0 +1,73 @@
+"""A table on which things go wrong: an arm, a fixture, an unknown object and a bumped camera."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.occlusion import with_arm
+from slotpush.core.setup import Fixture, Setup
+from slotpush.planner import Code, Planner
+from slotpush.sim.env import TabletopEnv
+
+HOME = (("green_square", 0.1, 0.1, 0), ("purple_l", -0.15, -0.1, 1))
+
+
+def test_an_arm_that_hides_nothing_is_no_reason_to_refuse(lay, planner):
+    goal = planner.goal_from_image(with_arm(lay(*HOME), (0.15, -0.15)))
+    assert planner.plan(with_arm(lay(*HOME), (0.15, -0.15)), goal).status == "reached"
+
+
+def test_a_hidden_object_counts_only_where_it_was_seen_at_its_goal(lay, planner):
+    goal = planner.goal_from_image(lay(*HOME))
+    assert planner.plan(with_arm(lay(*HOME), (0.02, 0.1)), goal).status == "refused"
+    assert planner.plan(lay(*HOME), goal).status == "reached"
+    plan = planner.plan(with_arm(lay(*HOME), (0.02, 0.1)), goal)
+    assert plan.status == "reached" and len(plan.objects) == 2
+
+
+def test_a_hidden_object_is_not_pushed_blind(lay, planner):
+    goal, away = planner.goal_from_image(lay(*HOME)), lay(("green_square", 0.1, -0.1, 0), HOME[1])
+    assert planner.plan(away, goal).status == "push"
+    assert planner.plan(with_arm(away, (0.02, -0.1)), goal, executed=False).code == Code.OCCLUDED
+
+
+def test_an_unknown_object_is_refused_or_else_free(lay, planner, work):
+    wanted = lay(*HOME)
+    image = lay(("green_square", -0.1, 0.1, 0), HOME[1], ("yellow_t", 0.1, 0.1, 0))
+    assert planner.plan(image, planner.goal_from_image(wanted)).code == Code.OBJECTS_DIFFER
+    plans, poses = work(planner, planner.goal_from_image(wanted, others="free"))
+    assert plans[-1].status == "reached" and np.linalg.norm(poses[-1, 0, :2] - 0.1) < 0.01
+    missing = lay(HOME[1], ("yellow_t", 0.1, 0.1, 0))
+    assert planner.plan(missing, planner.goal_from_image(wanted, others="free")).status == "refused"
+
+
+def test_what_stands_on_a_fixture_is_no_object_and_is_travelled_over(lay):
+    planner = Planner.load(setup=Setup(fixtures=(Fixture(0.075, 0.075, 0.125, 0.125, 0.2),)))
+    assert [seen.name for seen in planner.observe(lay(*HOME))] == ["purple_l"]
+    assert planner.plan(lay(*HOME), planner.goal_from_image(lay(*HOME))).travel_height > 0.2
+
+
+def test_no_stroke_comes_near_what_reaches_in_over_the_rim(env, lay, planner):
+    goal = planner.goal_from_image(lay(("green_square", 0, 0, 0)))
+    image = lay(("green_square", 0.235, 0, 0), ("purple_hexagon", 0.312, 0, 0))
+    for _ in range(5):
+        plan = planner.plan(image, goal, executed=False)
+        assert len(plan.objects) == 1 and not env.table.lands(np.array(plan.push))
+
+
+@pytest.mark.parametrize(
+    ("shift", "gain", "moved"), [((0, 0), 0.7, False), ((7, 0), 1, True), ((-15, 20), 1, True)]
+)
+def test_a_bumped_camera_is_noticed_but_not_light_or_moved_objects(oblique, shift, gain, moved):
+    with closing(TabletopEnv(look="randomized", frames="raw", setup=oblique)) as env:
+        seen, _ = env.reset(seed=1)
+    planner = Planner.load(setup=replace(oblique))
+    goal = planner.goal_from_image(seen["goal"], 0.02, None)
+    assert planner.plan(seen["image"], goal).status == "push"
+    later = cv2.warpAffine(seen["goal"], np.c_[np.eye(2), shift], (640, 480), borderMode=cv2.BORDER_REPLICATE)
+    for wanted in (goal, replace(goal)):  # a new goal does not mend the calibration
+        plan = planner.plan(cv2.convertScaleAbs(later, alpha=gain), wanted)
+        assert (plan.code == Code.CAMERA_MOVED) == moved

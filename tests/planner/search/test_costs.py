@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slotpush.core.setup import KeepOut, Workspace
+from slotpush.planner.assignment import Assignment
+from slotpush.planner.search import costs
+
+GOALS, RADII = np.array([[0.2, 0, 0.5], [0, 0.2, 0], [-0.2, -0.2, 0]]), np.array([0.03, 0.04, 0.02])
+WANTED = Assignment(GOALS, np.tile([0.01, 0.17], (3, 1)), np.array([2, 0, 1]))
+WALL = KeepOut(0.05, -0.05, 0.07, 0.05)
+
+
+def moved(row, *pose):
+    poses = GOALS.copy()
+    poses[row] = pose
+    return poses[None]
+
+
+def test_a_met_goal_costs_nothing():
+    assert costs.total(costs.built_in_costs(WANTED, RADII, [WALL], Workspace()))(
+        GOALS[None]
+    ) == pytest.approx(0, abs=1e-5)
+
+
+def test_distance_counts_turns_only_up_to_symmetry():
+    cost = costs.distance_to_goal(WANTED)
+    assert cost(moved(0, 0.2, 0, 0.5 + np.pi)) + cost(moved(1, 0, 0.2, 1)) == pytest.approx(0, abs=1e-5)
+    assert cost(moved(0, 0.1, 0, 0.5)) == pytest.approx(0.1 + costs.FINISH_BONUS, abs=0.001)
+    assert cost(moved(2, -0.2, -0.2, np.pi)) > 0.1
+
+
+def test_an_object_on_anothers_path_obstructs_it():
+    cost = costs.obstruction(WANTED, RADII)
+    assert cost(moved(0, -0.15, 0.35, 0)) > 0.03 > 0 == cost(moved(0, 0.2, -0.2, 0))
+
+
+def test_the_edge_costs_only_near_it():
+    cost = costs.near_edge(WANTED, RADII, Workspace())
+    assert cost(moved(0, 0.28, 0, 0)) > cost(moved(0, 0.26, 0, 0)) > cost(moved(0, 0.23, 0, 0)) == 0
+
+
+def test_a_region_adds_the_length_of_the_way_round():
+    cost = costs.around_regions(WANTED, RADII, [WALL], Workspace())
+    assert cost(moved(0, -0.1, 0, 0)) == pytest.approx(
+        np.hypot(0.1, 0.1) + 0.12 + np.hypot(0.08, 0.1) - 0.3, abs=0.03
+    )
+    assert cost(moved(0, 0.2, -0.2, 0)) == pytest.approx(0, abs=1e-6)
+
+
+@given(st.permutations(range(3)), st.integers(0, 1000))
+def test_the_order_of_the_objects_does_not_count(order, seed):
+    poses = np.random.default_rng(seed).uniform(-0.28, 0.28, (4, 3, 3))
+    permuted = Assignment(GOALS[order], WANTED.tolerances[order], WANTED.symmetry[order])
+    first, second = (
+        costs.total(costs.built_in_costs(*case, [WALL], Workspace()))
+        for case in ((WANTED, RADII), (permuted, RADII[order]))
+    )
+    np.testing.assert_allclose(first(poses), second(poses[:, order]), atol=1e-5)
