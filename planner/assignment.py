@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -26,6 +27,7 @@ class AssignmentConfig:
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
     margin_share: float = 0.45
+    same_area: float = 0.04
     pattern: float = 0.04  # a print faces some way if a turn changes its harmonics by this much
 
 
@@ -73,6 +75,7 @@ class GoalSlots:
     looks: Scene
     assignment: Assignment
     orders: np.ndarray  # (K,): the symmetry of each outline, which a print may lack
+    pictured: bool  # the goal is where `looks` shows the objects
 
     @cached_property
     def _twins(self) -> np.ndarray:
@@ -100,11 +103,39 @@ class GoalSlots:
         tolerances = wanted.tolerances[order] - np.minimum(
             margins, CONFIG.margin_share * wanted.tolerances[order]
         )
+        places = [self._place(found, k, scene) for found, k in zip(ours.objects, order, strict=True)]
         others = ((0, len(scene) - len(ours)), (0, 0))
         tolerances = np.pad(tolerances, others, constant_values=np.inf)
-        poses = np.pad(np.column_stack([wanted.poses[order, :2], turn[rows, order]]), others)
+        poses = np.pad(np.column_stack([places, turn[rows, order]]), others)
         poses = np.where(np.isinf(tolerances[:, :1]), scene.poses, poses)
         return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]))
+
+    def _place(self, found: Detection, k: int, scene: Scene) -> np.ndarray:
+        """Where goal k wants this object. A height is the least exact part of a place, so it is left out.
+
+        An object that shows as much of itself as in the goal's image is compared by that, and any other by its top.
+        """
+        wanted, ours, theirs = self.looks.objects[k], scene.segments, self.looks.segments
+        if (
+            not (self.pictured and ours and theirs and ours.canvas.eye)
+            or found.top is None
+            or wanted.top is None
+        ):
+            return self.assignment.poses[k, :2]
+        now, then = cv2.moments(found.mask), cv2.moments(wanted.mask)
+        if abs(now["m00"] / then["m00"] - 1) < CONFIG.same_area:
+            here, there = (
+                segments.canvas.to_points(
+                    np.array([sums["m10"], sums["m01"]]) / sums["m00"], found.height / 2
+                )
+                for segments, sums in ((ours, now), (theirs, then))
+            )
+        else:
+            here, there = (
+                segments.view.canvas.to_points(top, found.height)
+                for segments, top in ((ours, found.top), (theirs, wanted.top))
+            )
+        return found.slot[:2] + there - here
 
 
 def _pattern_gaps(found: Detection, wanted: Detection, turns: np.ndarray) -> np.ndarray:
@@ -150,7 +181,9 @@ def bind_goal(goal: Goal, looks: Scene, scene: Scene, identities: list[Identity]
         poses[row] = target.x, target.y, 0 if target.yaw is None else target.yaw - yaw
         tolerances[row] = target.position_tolerance, np.inf if target.yaw is None else target.angle_tolerance
     symmetry = np.array(list(map(_print_symmetry, objects, orders))) if goal.facing else orders
-    return GoalSlots(looks.of(objects), Assignment(poses, tolerances, symmetry), orders)
+    return GoalSlots(
+        looks.of(objects), Assignment(poses, tolerances, symmetry), orders, goal.scene is not None
+    )
 
 
 def _find_named(name: str, scene: Scene, identities: list[Identity], rows: list[int]) -> int:

@@ -7,7 +7,8 @@ ANGLES = 128
 # A harmonic weaker than this, plus a share of the shape's strongest, is the encoder's noise.
 NOISE = 0.022
 NOISE_SHARE = 0.07
-NOISE_PER_BLUR = 1.2  # an outline that is expected to be off by this share of its size is noisier
+# An outline that is expected to be off by some share of its size is noisier, most in its low orders.
+NOISE_PER_BLUR = (0.7, 0.7, 0.7, 0.6, 0.5, 0.3)
 
 
 def align(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -32,6 +33,7 @@ def strengths(spectra: np.ndarray) -> np.ndarray:
 
 def symmetry_order(strength: np.ndarray, blur: ArrayLike = 0.0) -> np.ndarray:
     """Each shape's order of rotational symmetry, 0 for round. Order n has only multiples of n."""
-    noise = np.maximum(NOISE, NOISE_PER_BLUR * np.asarray(blur))[..., None]
+    falling = np.take(NOISE_PER_BLUR, np.arange(strength.shape[-1]), mode="clip")
+    noise = np.maximum(NOISE, falling * np.asarray(blur)[..., None])
     real = strength > noise + NOISE_SHARE * strength.max(-1, keepdims=True)
     return np.gcd.reduce(real * np.arange(1, strength.shape[-1] + 1), -1)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from slotpush.core.camera.canvas import Canvas
-from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.geometry import rotate
 
 CONFIDENT = 0.9
@@ -24,12 +24,18 @@ class Detection:
     confidence: float  # that it is an object at all
     descriptor: np.ndarray | None = None
     pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
+    top: np.ndarray | None = None  # the canvas's pixel that shows the centre of its top
     hidden: bool = False  # it does not show now, and is remembered
     disturbed: bool = False  # it may have moved since it last showed
 
     @property
     def is_object(self) -> bool:
         return self.confidence > 0.5
+
+    @property
+    def blur(self) -> float:
+        """The outline's expected error, as a share of the object's size."""
+        return self.error / max(float(self.slot[SIZE]), 1e-4)
 
     def moved(self, pose: np.ndarray, layout: SlotLayout) -> "Detection":
         """As it would be seen at this x and y, after this turn."""
@@ -43,7 +49,11 @@ class Detection:
         slot[:2], slot[layout.outline] = pose[:2], rotate(layout.outlines(slot), turn).T.ravel()
         outline = rotate(self.outline - self.slot[:2], turn) + pose[:2]
         return replace(
-            self, slot=slot, outline=outline, pattern=None if self.pattern is None else turned(self.pattern)
+            self,
+            slot=slot,
+            outline=outline,
+            top=None,
+            pattern=None if self.pattern is None else turned(self.pattern),
         )
 
     def silhouette(self, canvas: Canvas) -> np.ndarray:

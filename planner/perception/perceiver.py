@@ -69,7 +69,7 @@ class Perceiver:
                 tracker.distrust()
                 self._checks.foreign(segments := self._segment(frame, view, careful=True))
             self._check_camera(segments, tracker)
-            scene = self._best(frame, segments, tracker)
+            scene = self._best(frame, tracker.with_heights(segments), tracker)
             tracker.accept(scene)
             return scene
 

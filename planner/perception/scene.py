@@ -81,8 +81,7 @@ class Scene:
 
     @cached_property
     def blur(self) -> np.ndarray:
-        """Each outline's expected error, as a share of the object's size."""
-        return self.each("error") / self.slots[:, SIZE]
+        return self.each("blur")
 
     @cached_property
     def symmetry(self) -> np.ndarray:

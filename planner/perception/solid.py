@@ -31,10 +31,12 @@ class SolidConfig:
     )
     most_lean: float = 0.2  # m; the cap on that, for a low camera
     glimpses: int = 3  # at most, until a window fits its footprint
-    least_lean: float = 0.15  # under this, parallax says little of a height
+    least_lean: float = 0.45  # at this lean, parallax and the network's guess say as much of a height
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     settled: float = 0.13  # the share of a window by which the next may differ from it
     overlap: float = 0.3  # two footprints that share this much of the smaller are one object
+    doubtful: float = 0.07  # a slot with more blur than this may be a part of its neighbour
+    surer: float = 0.85  # it is, if the two together have no more than this share of their blur
     unexplained: float = (
         0.15  # a part of a mask that its footprint leaves over is another object from this share
     )
@@ -106,53 +108,53 @@ class SolidEncoder:
         return maps
 
     def detect(self, segments: Segments, careful: bool = False) -> list[Detection]:
-        found = self.describe(segments, careful)
-        masks = self._regrouped(found, segments.canvas)
-        same = {id(detection.mask): detection for detection in found}
-        if len(masks) == len(found) and all(id(mask) in same for mask in masks):
-            return found
-        again = self._glimpse(
-            replace(segments, masks=masks), [mask for mask in masks if id(mask) not in same], careful
+        found = self._parted(
+            self._joined(self.describe(segments, careful), segments, careful), segments, careful
         )
-        found = sorted(
-            [same[id(m)] for m in masks if id(m) in same] + again,
-            key=lambda d: d.error / d.slot[SIZE] - d.confidence,
-        )
-        return [d for i, d in enumerate(found) if not any(self._overlap(better, d) for better in found[:i])]
+        found.sort(key=lambda thing: thing.blur - thing.confidence)
+        return [
+            d
+            for i, d in enumerate(found)
+            if all(_overlap(better, d) < self.config.overlap for better in found[:i])
+        ]
 
-    def _regrouped(self, found: Sequence[Detection], canvas: Canvas) -> list[np.ndarray]:
-        """Slots with one footprint are joined, and what no footprint accounts for gets a slot of its own."""
-        owners = np.arange(len(found))
-        for a, b in combinations(range(len(found)), 2):
-            if self._overlap(found[a], found[b]):
-                owners[owners == owners[b]] = owners[a]
-        masks = []
-        for owner in np.unique(owners):
-            first, *others = (found[row] for row in np.flatnonzero(owners == owner).tolist())
-            if others or not first.is_object:
-                masks.append(sum((other.mask for other in others), first.mask))
+    def _joined(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
+        """Slots that touch are one object if they claim one footprint, or if together they make a surer one."""
+        config, pairs, tried = self.config, list(combinations(found, 2)), 0
+        while pairs and tried < 2 * len(found):
+            a, b = pairs.pop()
+            if a not in found or b not in found or not (a.is_object and b.is_object) or not _touch(a, b):
                 continue
-            beyond = first.mask * (1 - cv2.dilate(first.silhouette(canvas).view(np.uint8), NEIGHBOURS))
-            least = self.config.unexplained * first.mask.sum()
-            rest = (
-                [body for body in bodies(beyond) if body.sum() > least]
-                if least < beyond.sum() < first.mask.sum() - least
-                else []
+            same = _overlap(a, b) > config.overlap
+            if not (same or careful or max(a.blur, b.blur) > config.doubtful):
+                continue
+            (whole,), tried = self._glimpse(segments, [a.mask + b.mask], careful), tried + 1
+            covered = self._beyond(whole, segments).sum() < config.unexplained * min(
+                a.mask.sum(), b.mask.sum()
             )
-            masks += [first.mask - sum(rest), *rest] if rest else [first.mask]
-        return masks
+            if same or (covered and whole.is_object and whole.blur < config.surer * (a.blur * b.blur) ** 0.5):
+                found = [thing for thing in found if thing not in (a, b)]
+                pairs += [(thing, whole) for thing in found]
+                found.append(whole)
+        return found
 
-    def _overlap(self, a: Detection, b: Detection) -> bool:
-        if not (a.is_object and b.is_object) or np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.5 * (
-            a.slot[SIZE] + b.slot[SIZE]
-        ):
-            return False
-        canvas = Window.around(np.vstack([a.outline, b.outline]), 0, Canvas((1, 1), 1)).canvas.scaled(2)
-        first, second = (prism(d.outline, 0, canvas) for d in (a, b))
-        return bool((first & second).sum() > self.config.overlap * min(first.sum(), second.sum()))
+    def _parted(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
+        """What a slot's footprint does not account for gets a slot of its own."""
+        kept, masks = [], []
+        for thing in found:
+            beyond, least = self._beyond(thing, segments), self.config.unexplained * thing.mask.sum()
+            parted = thing.is_object and least < beyond.sum() < thing.mask.sum() - least
+            if parted and (rest := [body for body in bodies(beyond) if body.sum() > least]):
+                masks += [thing.mask - sum(rest), *rest]
+            else:
+                kept.append(thing)
+        return kept + self._glimpse(segments, masks, careful)
+
+    def _beyond(self, found: Detection, segments: Segments) -> np.ndarray:
+        return found.mask * (1 - cv2.dilate(found.silhouette(segments.canvas).view(np.uint8), NEIGHBOURS))
 
     def _height(self, guessed: float, window: Window, offset: np.ndarray, lean: np.ndarray) -> float:
-        """Parallax says more than the network's own guess: a top that lies past its footprint is higher."""
+        """The network's guess, mixed with what parallax says: a top that lies past its footprint is higher."""
         doubt = self.config.least_lean**2
         rise = ((guessed - window.height) * doubt - self.config.gain * offset @ lean) / (doubt + lean @ lean)
         return float(np.clip(window.height + rise, *HEIGHTS))
@@ -194,6 +196,7 @@ class SolidEncoder:
                     confidence,
                     descriptor,
                     pattern[0] + 1j * pattern[1],
+                    view.canvas.to_pixels(slot[:2] - offset, window.height),
                 )
                 windows[row] = better = Window.around(outline, float(height), view.canvas)
                 lean = np.linalg.norm(view.canvas.lean(slot[:2])) * (better.height - window.height)
@@ -205,3 +208,21 @@ class SolidEncoder:
                 ):
                     del windows[row]
         return [found[row] for row in range(len(masks))]
+
+
+def _touch(a: Detection, b: Detection) -> bool:
+    near = np.hypot(*(a.slot[:2] - b.slot[:2])) < 2.5 * (a.slot[SIZE] + b.slot[SIZE]) + max(
+        a.height, b.height
+    )
+    return bool(near and (cv2.dilate(a.mask, NEIGHBOURS) * b.mask).sum() > 1)
+
+
+def _overlap(a: Detection, b: Detection) -> float:
+    """The share of the smaller footprint that lies in the other."""
+    if not (a.is_object and b.is_object) or np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.5 * (
+        a.slot[SIZE] + b.slot[SIZE]
+    ):
+        return 0.0
+    canvas = Window.around(np.vstack([a.outline, b.outline]), 0, Canvas((1, 1), 1)).canvas.scaled(2)
+    first, second = (prism(found.outline, 0, canvas) for found in (a, b))
+    return float((first & second).sum() / max(min(first.sum(), second.sum()), 1))

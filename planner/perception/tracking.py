@@ -40,6 +40,7 @@ class Tracker:
         self.known, self._others_allowed = known, others_allowed
         self.last: Scene | None = None
         self.expected: Scene | None = None
+        self._heights = _weighted_heights(known)
         self.interfered = False  # whether the last look showed a change that no push explains
 
     def expect(self, push: np.ndarray, poses: np.ndarray, pusher_radius: float) -> None:
@@ -75,6 +76,19 @@ class Tracker:
                 distance_to_segment(scene.poses[:count, :2], before, after).max() > allowed
             )
         self.last = self.expected = scene
+        self._heights += _weighted_heights(scene)[:, : len(self.known)]
+
+    def with_heights(self, segments: Segments) -> Segments:
+        """Where an object is expected, its height is taken from all looks so far. One may not tell wall from top."""
+        if self.expected is None or segments.canvas.eye is None:
+            return segments
+        heights = segments.heights.copy()
+        for height, found in sorted(
+            zip(self._heights[0] / self._heights[1], self.expected.objects, strict=False),
+            key=lambda pair: pair[0],
+        ):
+            heights[found.silhouette(segments.canvas)] = height
+        return replace(segments, heights=heights)
 
     def regrouped(self, segments: Segments) -> Segments:
         """The objects' pixels, dealt out by where each is expected.
@@ -118,11 +132,14 @@ class Tracker:
             ):
                 objects[k] = remembered = replace(expected.objects[k], hidden=True)
                 spare = [row for row in spare if not _shows(scene.objects[row], remembered, scene)]
-        others = [
-            scene.objects[row]
-            for row in spare
-            if not outside[row] and scene.objects[row].confidence > CONFIDENT
-        ]
+        strange = [row for row in spare if not outside[row] and scene.objects[row].confidence > CONFIDENT]
+        if remember and expected:  # what shows where a known object was expected is a piece of that one
+            strange = [
+                row
+                for row in strange
+                if not any(_shows(scene.objects[row], old, scene) for old in expected.objects[: len(known)])
+            ]
+        others = [scene.objects[row] for row in strange]
         missing = [k for k, found in enumerate(objects) if found is None]
         if missing or (others and not self._others_allowed):
             raise self._refusal(scene, missing, others, [row for row in spare if not outside[row]])
@@ -189,6 +206,11 @@ class Tracker:
             f"{y:.3f})."
         )
         return Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _weighted_heights(scene: Scene) -> np.ndarray:
+    weights = ~scene.each("hidden") / scene.each("error") ** 2
+    return np.stack([weights * scene.each("height"), weights])
 
 
 def _shows(found: Detection, remembered: Detection, scene: Scene) -> bool:

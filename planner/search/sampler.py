@@ -23,7 +23,7 @@ class SamplerConfig:
         0.006  # between the pusher's start and a sharp outline, whose corners the encoder rounds
     )
     sharp: float = 0.0007  # an outline's expected error, up to which that is enough
-    per_error: float = 3.0  # more clearance, for each metre of error past that
+    per_error: float = 5.0  # more clearance, for each metre of error past that
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing

@@ -57,8 +57,9 @@ class Readout(nn.Module):
             return torch.cat([cos * x - sin * y, sin * x + cos * y], 1) * half
 
         spectra = harmonics(local, self.layout)
-        # A round object has no orders but the first, whatever its hidden side is guessed to be.
-        spectra = spectra * ((read.round < 0)[:, None, None, None] | (torch.arange(spectra.shape[3]) == 0))
+        # A guess at a round object's hidden side shows in the low orders. The high ones tell a hexagon.
+        orders = torch.arange(spectra.shape[3])
+        spectra = spectra * ((read.round < 0)[:, None, None, None] | (orders == 0) | (orders > 4))
         fields = [
             windows[:, :2] + to_table(*centre.chunk(2, 1)),
             local[:, 2 : PRESENT + 1],
