@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from slotpush.core.errors import require
 from slotpush.core.geometry import Push
+from slotpush.planner.waypoints import Waypoint, level_stroke, lifted_stroke
 
 if TYPE_CHECKING:
     from slotpush.core.encoding.inputs import View
@@ -68,6 +70,18 @@ class Plan:
         if self.code in (Code.PUSH, Code.REACHED):
             return self.code.value
         return "stuck" if self.code in _STUCK else "refused"
+
+    @cached_property
+    def waypoints(self) -> tuple[Waypoint, ...]:
+        """The tip's path for the push, in the robot's frame, or in the table's until the robot is located."""
+        setup, picture = self._setup, self._picture
+        if self.push is None:
+            return ()
+        require(setup and picture, "Only a plan that a planner made has waypoints.")
+        assert setup and picture and picture.scene and self.predicted is not None
+        if setup.pusher.lifts:
+            return lifted_stroke(self.push, setup, self.travel_height or setup.pusher.travel_height)
+        return level_stroke(self.push, setup, picture.scene, self.predicted, picture.regions)
 
     def draw(self) -> np.ndarray:
         """An RGB picture of the objects, their goals and the push, or of the pixels that caused a refusal."""

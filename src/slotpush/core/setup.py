@@ -1,10 +1,12 @@
 """A user's table: the workspace, the camera, the pusher, and where the pusher must not go."""
 
 from dataclasses import dataclass, field
+from dataclasses import fields as dataclass_fields
 from pathlib import Path
 
 import numpy as np
 
+from slotpush.core.arm_calibration import MAX_TIP_ERROR, ArmCalibration
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import Image, check_image, check_top_down
 from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
@@ -20,7 +22,17 @@ OBJECT_HEIGHT_RANGE = (0.0, 0.15)
 FRAME_AGE_RANGE = (0.01, 60.0)
 MAX_REGIONS = 32
 MAX_OBJECTS = 10  # on one table
-KEYS = ("workspace", "pusher", "keep_out", "fixtures", "calibration", "object_height", "max_frame_age")
+KEYS = (
+    "workspace",
+    "pusher",
+    "keep_out",
+    "fixtures",
+    "calibration",
+    "object_height",
+    "max_frame_age",
+    "camera",
+    "arm",
+)
 
 
 def _require_within(what: str, value: float, limits: tuple[float, float], unit: str) -> None:
@@ -100,12 +112,17 @@ class Pusher:
     travel_height: float = 0.1
     speed: float = 0.05  # m/s, during a stroke
     tip_error: float = 0.0  # how far the tip may be from where it is sent; it widens the landing clearance
+    lifts: bool = True
+    home: tuple[float, ...] | None = (
+        None  # x and y at which a tip that cannot rise rests; by default a corner
+    )
 
     def __post_init__(self) -> None:
         _require_within("A pusher's radius", self.radius, RADIUS_RANGE, "m")
         _require_within("A pusher's push_height", self.push_height, PUSH_HEIGHT_RANGE, "m")
         _require_within("A pusher's travel_height", self.travel_height, TRAVEL_HEIGHT_RANGE, "m")
         _require_within("A pusher's speed", self.speed, SPEED_RANGE, "m/s")
+        _require_within("A pusher's tip_error", self.tip_error, (0, MAX_TIP_ERROR), "m")
         require(
             self.push_height < self.travel_height,
             f"The pusher's travel_height ({self.travel_height} m) must be above its push_height "
@@ -145,13 +162,15 @@ class Setup:
             return source or cls()
         fields = Fields.read(Path(source), "setup", KEYS)
         table = fields.section("workspace", ("width", "height"))
-        tool = fields.section("pusher", ("radius", "tool_frame", "push_height", "travel_height", "speed"))
-        calibration = None
+        tool = fields.section("pusher", [key.name for key in dataclass_fields(Pusher)])
+        calibration, tip_error = None, tool.number("tip_error", 0, MAX_TIP_ERROR, "metres", 0.0)
         if calibrated and "calibration" in fields:
             path = calibration_path(Path(source))
             if not path.is_file():
                 fields.fail(f"there is no calibration at {path}. Make it with `slotpush calibrate table`.")
             calibration = Calibration.load(path)
+            if arm := ArmCalibration.find(path, calibration.table_pose):
+                tip_error = max(tip_error, arm.tip_error)
         return cls(
             Workspace(
                 table.number("width", *WORKSPACE_RANGE, "metres", Workspace.width),
@@ -163,6 +182,9 @@ class Setup:
                 tool.number("push_height", *PUSH_HEIGHT_RANGE, "metres", Pusher.push_height),
                 tool.number("travel_height", *TRAVEL_HEIGHT_RANGE, "metres", Pusher.travel_height),
                 tool.number("speed", *SPEED_RANGE, "metres a second", Pusher.speed),
+                tip_error,
+                tool.choice("lifts", ("true", "false"), "true") == "true",
+                tuple(tool.array("home", (2,), -2, 2, "metres").tolist()) if "home" in tool else None,
             ),
             read_keep_out(fields),
             calibration,

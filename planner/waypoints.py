@@ -1,0 +1,68 @@
+"""From a push on the table to a path of the pusher's tip in the robot's frame."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from slotpush.core.camera.calibration import TABLE_FRAME
+from slotpush.core.geometry import Push
+from slotpush.core.setup import KeepOut, Setup
+from slotpush.core.transform import Transform
+from slotpush.planner.routing import route
+
+if TYPE_CHECKING:
+    from slotpush.planner.perception.scene import Scene
+
+
+class Waypoint(NamedTuple):
+    """Where the tip goes next, in metres, and the most m/s on the straight line that ends there."""
+
+    x: float
+    y: float
+    z: float
+    speed: float
+
+
+def table_pose(setup: Setup) -> Transform:
+    """The table in the frame of the waypoints: the robot's, once that is located."""
+    located = setup.calibration and setup.calibration.table_pose
+    return located or Transform.of(TABLE_FRAME, TABLE_FRAME, Rotation.identity(), np.zeros(3))
+
+
+def through(points: ArrayLike, speed: float, setup: Setup) -> tuple[Waypoint, ...]:
+    """`points` (N, 3) are in the table frame."""
+    return tuple(Waypoint(x, y, z, speed) for x, y, z in table_pose(setup).apply(points).tolist())
+
+
+def lifted_stroke(push: Push, setup: Setup, travel_height: float) -> tuple[Waypoint, ...]:
+    """Above the start, down, along the stroke, and up."""
+    start, end, low = push[:2], push[2:], setup.pusher.push_height
+    points = [(*start, travel_height), (*start, low), (*end, low), (*end, travel_height)]
+    return through(points, setup.pusher.speed, setup)
+
+
+def level_stroke(
+    push: Push, setup: Setup, scene: "Scene", predicted: np.ndarray, regions: Sequence[KeepOut]
+) -> tuple[Waypoint, ...]:
+    """From home round the objects to the stroke, and home again. Empty if there is no way to it."""
+    pusher, (start, end) = setup.pusher, np.reshape(push, (2, 2))
+    fixed = [*(found.outline for found in scene.obstacles), *(region.corners for region in regions)]
+    before = [*(found.outline for found in scene.objects), *fixed]
+    moves = zip(scene.objects, predicted, strict=True)
+    after = [found.moved(pose, scene.layout).outline for found, pose in moves]
+    home = setup.workspace.corners[0] if pusher.home is None else np.array(pusher.home)
+    radius = pusher.radius + pusher.tip_error
+    if (there := route(home, start, before, radius, setup.workspace)) is None:
+        return ()
+    # The prediction may be off, so back out along the stroke, and avoid both where things were and will be.
+    back = route(start, home, [*before, *after], radius, setup.workspace)
+    path = np.vstack([there, end, there[::-1] if back is None else back])
+    return through(np.insert(path, 2, pusher.push_height, axis=1), pusher.speed, setup)
+
+
+def positions(waypoints: Iterable[Waypoint]) -> np.ndarray:
+    """(N, 3)."""
+    return np.array([waypoint[:3] for waypoint in waypoints], float).reshape(-1, 3)
