@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint test-ros
+.PHONY: demo test lint test-ros test-drivers
 
 demo: .venv/.sim
 	$(BIN)/slotpush demo --split everyday --look randomized
@@ -19,6 +19,15 @@ lint: .venv/.dev
 
 test-ros:
 	ros/test.sh $(ROS_FLAGS)
+
+# LeRobot brings its own torch, of several GB, so it gets a venv of its own.
+test-drivers: .venv-drivers/.installed
+	.venv-drivers/bin/pytest tests/robot/arms/test_lerobot.py tests/robot/cameras/test_realsense.py
+
+.venv-drivers/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-drivers
+	.venv-drivers/bin/pip install -e '.[lerobot,realsense,sim]' pytest
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
