@@ -93,6 +93,30 @@ class Robot:
 
 
 @dataclass(frozen=True)
+class Arm:
+    """Locate the setup file's arm by guiding its tip onto the board, and fit its joint offsets."""
+
+    setup: Path
+    """The setup file, with an `arm` that has a URDF."""
+    frame: str
+    """The URDF's link that the arm stands on, such as base_link."""
+    json: bool = False
+    """Print one JSON object."""
+
+    def run(self) -> Report:
+        from slotpush.workflows.calibrate.arm import locate_arm
+
+        found = locate_arm(self.setup, self.frame)
+        lines = [
+            f"Wrote {found['calibration']} and {found['arm']}.",
+            f"In {self.frame}, the workspace's centre is at {found['table_xyz']} m.",
+            f"The touches missed by {found['before_mm']:.1f} mm without joint offsets, and by "
+            f"{found['residual_mm']:.1f} mm with them. Expect the tip to miss by {found['error_mm']:.1f} mm.",
+        ]
+        return found, "\n".join([*lines, *(f"Warning: {warning}" for warning in found["warnings"])])
+
+
+@dataclass(frozen=True)
 class Check:
     """Check the calibration against a new frame. The exit status is 2 if the camera has moved."""
 
@@ -120,7 +144,7 @@ class Check:
 class Command:
     """Print a board, find the table, locate the robot, or check that the camera has not moved."""
 
-    step: Annotated[Board | Table | Robot | Check, tyro.conf.arg(name="")]
+    step: Annotated[Board | Table | Robot | Arm | Check, tyro.conf.arg(name="")]
 
     @property
     def json(self) -> bool:

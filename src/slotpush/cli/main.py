@@ -22,6 +22,8 @@ COMMANDS = (
     "demo",
     "plan",
     "calibrate",
+    "snapshot",
+    "run",
     "evaluate",
     "pipeline",
     "collect",
@@ -34,8 +36,11 @@ COMMANDS = (
     "finetune",
 )
 EXTRAS = {
+    "arm": ("mink", "mujoco"),
     "bags": ("rosbags",),
+    "lerobot": ("draccus", "lerobot", "scservo_sdk"),
     "ray": ("ray",),
+    "realsense": ("pyrealsense2",),
     "sim": (
         "filelock",
         "gymnasium",

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from slotpush.core.arm_calibration import ARM_FORMAT, ArmCalibration
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.bundle import read_manifest
@@ -159,6 +160,8 @@ def _json(path: Path) -> About:
 def _yaml(path: Path, setup: Path | None) -> About:
     content = read_yaml(path)
     require(isinstance(content, dict), f"{path} is not a file of slotpush's: it has no `key: value` pairs.")
+    if content.get("format") == ARM_FORMAT:
+        return ArmCalibration.load(path).content()
     kind = "recording" if path.name == SETTINGS_FILE else _kind(content, path)
     Fields.read(path, kind, content)  # checks the version
     found: About = {"format": f"slotpush-{kind}", "version": int(content.get("version", 1))}

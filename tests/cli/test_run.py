@@ -1,0 +1,133 @@
+import io
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from slotpush.cli.main import main
+from slotpush.core.camera.images import read_image
+from slotpush.core.formats.recording import Recording
+from slotpush.workflows.run.snapshot import read_snapshot
+
+DRIVERS = """
+import gymnasium, numpy as np, slotpush.sim
+from slotpush.robot import Frame, Unreachable
+
+env = gymnasium.make("slotpush/Tabletop-v0", task="place", objects=2)
+seen, info = env.reset(seed=0)
+shown, depth, fault, calls = "image", None, None, []
+
+class Camera:
+    def read(self):
+        return Frame(seen[shown], depth)
+
+class Arm:
+    def __init__(self, reach):
+        self.reach = reach
+        calls.append("open")
+    def follow(self, waypoints):
+        global seen, info
+        if max(point.x for point in waypoints) > self.reach:
+            raise Unreachable
+        calls.append("push" if len(waypoints) == 4 else "hover")
+        if fault:
+            raise fault
+        if len(waypoints) == 4:
+            seen, *_, info = env.step(np.array([*waypoints[1][:2], *waypoints[2][:2]]))
+    def park(self):
+        pass
+    def stop(self):
+        calls.append("stop")
+    def close(self):
+        calls.append("close")
+"""
+SETUP = "camera: {driver: 'my_cell:Camera'}\narm: {driver: 'my_cell:Arm', reach: 0.29}\n"
+RUN = "run goal.png --setup setup.yaml --position-tolerance 0.02 --angle-tolerance None --out out --json"
+
+
+@pytest.fixture
+def cell(tmp_path, monkeypatch, capfd):
+    (tmp_path / "my_cell.py").write_text(DRIVERS)
+    (tmp_path / "setup.yaml").write_text(SETUP)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    snapshot = ["snapshot", "goal.png", "--setup", "setup.yaml"]
+    assert main(snapshot) == 0
+    cell = sys.modules["my_cell"]
+    cell.shown = "goal"
+    assert main(snapshot) == 0
+    cell.shown = "image"
+
+    def run(flags="", typed=""):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        status, (out, err) = main(f"{RUN} {flags}".split()), capfd.readouterr()
+        return status, json.loads(out) if out else err
+
+    cell.run = run
+    yield cell
+    sys.modules.pop("my_cell").env.close()
+
+
+def test_by_default_the_arm_is_not_even_opened(cell, tmp_path):
+    status, result = cell.run()
+    assert (status, result["status"], len(result["waypoints"]), cell.calls) == (0, "dry_run", 4, [])
+    assert read_image(tmp_path / "out" / "001.png").any()
+    status, message = cell.run()
+    assert status == 2 and "Choose another --out" in message
+
+
+def test_a_confirmed_hover_comes_before_the_pushes_and_each_is_reported(cell, tmp_path):
+    status, result = cell.run("--move --record log", "y\n")
+    assert (status, result["status"], cell.info["is_success"]) == (0, "reached", True)
+    assert cell.calls == ["open", "hover", "hover", *["push"] * result["pushes"], "close"]
+    assert len(Recording.load("log").pushes) == result["pushes"]
+    page = (tmp_path / result["report"]).read_text()
+    assert page.count("<img") == len(list(tmp_path.glob("out/*.png"))) == result["pushes"] + 1
+
+
+@pytest.mark.parametrize(
+    ("reach", "typed", "words"),
+    [(0.29, "n\n", "Nothing was pushed"), (0.29, "", "--skip-hover"), (-1, "y\n", "0 of the 4 corners")],
+)
+def test_no_push_follows_a_bad_or_unconfirmed_hover(cell, tmp_path, reach, typed, words):
+    (tmp_path / "setup.yaml").write_text(SETUP.replace("0.29", str(reach)))
+    status, message = cell.run("--move", typed)
+    assert status == 2 and words in message and "push" not in cell.calls
+
+
+@pytest.mark.parametrize(("fault", "status"), [(OSError("<b>jam</b>"), 2), (KeyboardInterrupt(), 130)])
+def test_a_failure_stops_the_arm_and_still_leaves_a_report(cell, tmp_path, fault, status):
+    cell.fault = fault
+    assert cell.run("--move --skip-hover")[0] == status
+    assert cell.calls == ["open", "push", "stop", "close"]
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "<img" in page and "<b>jam" not in page and ("&lt;b&gt;jam" in page or "interrupted" in page)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("camera", "#", "names no camera"),
+        ("my_cell:Camera", "webcam", "Choose from: opencv, realsense"),
+        ("my_cell:Camera", "absent:Camera", "cannot be imported"),
+        ("reach", "range", "cannot be called with these settings"),
+        ("my_cell:Camera", "builtins:object", "no `read` method"),
+    ],
+)
+def test_a_mistake_in_the_drivers_is_named(cell, tmp_path, old, new, words):
+    (tmp_path / "setup.yaml").write_text(SETUP.replace(old, new))
+    status, message = cell.run("--move")
+    assert status == 2 and words in message
+
+
+def test_a_snapshot_keeps_its_depth_and_no_older_one(cell, tmp_path):
+    cell.depth = np.full(cell.seen["image"].shape[:2], 0.75)
+    cell.depth[0, 0] = np.nan
+    assert main(["snapshot", "now.png", "--setup", "setup.yaml"]) == 0
+    frame = read_snapshot(tmp_path / "now.png")
+    assert frame.depth[0, :2].tolist() == [0, 750] and np.array_equal(frame.image, cell.seen["image"])
+    cell.depth = None
+    assert main(["snapshot", "now.png", "--setup", "setup.yaml"]) == 0
+    assert read_snapshot(tmp_path / "now.png").depth is None
