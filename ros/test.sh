@@ -18,7 +18,7 @@ needs=(pyproject.toml ros/test-requirements.txt)
 if changed installed "${needs[@]}"; then
     echo "Installing ROS 2 and slotpush in $venv."
     [[ -x $python ]] || "${PYTHON:-python3}" -m venv "$venv"
-    "$python" -m pip install --quiet --no-compile --prefer-binary -r ros/test-requirements.txt -e '.[ros,sim]'
+    "$python" -m pip install --quiet --no-compile --prefer-binary -r ros/test-requirements.txt -e '.[ros,sim,arm]'
     # The wheels' CMake files name the include folders of the machine that built them.
     headers=$("$python" -c 'import numpy, sysconfig; print(sysconfig.get_path("include"), numpy.get_include(), sep=";")')
     { grep -rlZ --include='*.cmake' python/cp3 "$venv/share" || true; } |

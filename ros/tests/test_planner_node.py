@@ -1,5 +1,6 @@
 """planner.launch.xml beside the simulator, with a camera and a robot that can be made to fail."""
 
+import array
 import itertools
 import signal
 from dataclasses import asdict
@@ -23,6 +24,7 @@ from slotpush.core.geometry import distance_to_segment
 from slotpush_msgs.action import Hover, Push, Rearrange
 from slotpush_msgs.msg import SeenObjects, Target
 from slotpush_ros import messages
+from slotpush_ros.camera import SENSOR_QOS
 from slotpush_ros.settings import Settings
 
 SPACE = "bench"
@@ -137,6 +139,35 @@ def test_a_goal_is_reached_from_jpeg_frames_and_recorded(bench, tmp_path):
     rows, columns = np.nonzero(cv2.absdiff(before, after).max(2) > 40)
     changed = recording.workspace.to_points(np.stack([columns, rows], 1), before.shape)
     assert np.median(distance_to_segment(changed, *np.reshape(recording.pushes[0].push, (2, 2)))) < 0.07
+
+
+def test_masks_and_depth_of_a_frames_stamp_reach_the_planner(bench):
+    assert bench.configure(use_masks=True, dry_run=True, camera_timeout=2.0, patience=0.0)
+    silent = bench.result(bench.goal)
+    assert silent.code == "camera_silent" and "masks" in silent.reason
+    topics = {name: bench.create_publisher(Image, name, SENSOR_QOS) for name in ("masks", "depth")}
+    kept = {"objects": 5}
+
+    def segment(message):
+        rgb = to_rgb(message)
+        unlike_table = np.abs(rgb - np.median(rgb[::8, ::8], axis=(0, 1))).max(2) > 50
+        labels = cv2.connectedComponents(np.uint8(unlike_table))[1]
+        labels[~np.isin(labels, np.bincount(labels.ravel()).argsort()[-1 - kept["objects"] :])] = 0
+        for name, pixels in (("masks", labels.astype("<u2")), ("depth", np.full((48, 64), 900, "<u2"))):
+            layer = Image(header=message.header, encoding="16UC1", data=array.array("B", pixels.tobytes()))
+            (layer.height, layer.width), layer.step = pixels.shape, pixels.strides[0]
+            topics[name].publish(layer)
+        return message
+
+    bench.frame = segment
+    bench.set("slotpush", camera_timeout=10.0, patience=3.0)
+    assert bench.result(bench.goal).code == "dry_run"
+    kept["objects"] = 0
+    bench.set("slotpush", patience=0.5)
+    assert bench.result(bench.goal).code == "empty_table"
+    assert bench.configure(use_masks=False, use_depth=True, patience=3.0)
+    small = bench.result(bench.goal)
+    assert small.code == "bad_input" and "depth" in small.reason.lower()
 
 
 @pytest.mark.parametrize("named", [True, False])

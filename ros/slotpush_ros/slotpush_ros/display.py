@@ -14,10 +14,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 from slotpush.core.camera.calibration import TABLE_FRAME
 from slotpush.core.setup import Setup
 from slotpush.planner import Plan, SeenObject
-from slotpush.workflows.drawing import INK, captioned, with_push
+from slotpush.planner.drawing import INK, captioned, with_push
+from slotpush.planner.waypoints import table_pose
 from slotpush_msgs.msg import SeenObjects
 from slotpush_ros import messages
-from slotpush_ros.waypoints import Waypoints, table_pose
+from slotpush_ros.waypoints import Waypoints
 
 WHITE, RED, ORANGE = (255, 255, 255), (220, 40, 40), (255, 160, 0)
 LINE = 0.003  # m
@@ -41,19 +42,19 @@ class Display:
     def show(
         self, image: np.ndarray, objects: Sequence[SeenObject], stamp: Time, caption: str
     ) -> SeenObjects:
-        """`image` is top-down."""
+        """`image` is the camera's frame."""
         seen = messages.seen_objects(objects, self._table, stamp)
         self._objects.publish(seen)
         self.mark(objects)
         if self._picture.get_subscription_count():
-            picture = captioned(self._drawn(image, objects), caption)
+            picture = captioned(self._drawn(self._setup.top_down(image), objects), caption)
             self._picture.publish(messages.image(picture, Header(stamp=stamp, frame_id=TABLE_FRAME)))
         return seen
 
     def mark(self, objects: Sequence[SeenObject] = ()) -> None:
         setup, height = self._setup, self._setup.object_height
         markers = [self._outline("workspace", setup.workspace.corners, WHITE)]
-        markers += [self._outline("keep_out", region.corners, RED) for region in setup.keep_out]
+        markers += [self._outline("keep_out", region.corners, RED) for region in setup.regions]
         markers += [self._line("push", path.points, ORANGE) for path in self._paths]
         for seen in objects:
             size = (2 * seen.radius, 2 * seen.radius, max(height, LINE))

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from slotpush.core.camera.images import read_image
 from slotpush.core.camera.messages import to_rgb
 from slotpush.core.errors import require
 from slotpush.core.setup import MAX_OBJECTS
 from slotpush.planner import Code, Goal, Planner, SeenObject, Target
 from slotpush.planner.plan import Refusal
+from slotpush.robot import Frame
+from slotpush.robot.blocking import extras
+from slotpush.workflows.run.snapshot import read_snapshot
 from slotpush_ros.waypoints import onto_table
 
 
@@ -19,7 +21,7 @@ def needs_objects(request: Any) -> bool:
     return any(not target.name for target in request.targets)
 
 
-def to_goal(request: Any, planner: Planner, objects: Sequence[SeenObject] = ()) -> Goal:
+def to_goal(request: Any, planner: Planner, facing: bool, objects: Sequence[SeenObject] = ()) -> Goal:
     has_image = bool(request.goal_image.width or len(request.goal_image.data))
     require(
         has_image + bool(request.goal_file) + bool(request.targets) == 1,
@@ -32,8 +34,9 @@ def to_goal(request: Any, planner: Planner, objects: Sequence[SeenObject] = ()) 
     path = Path(request.goal_file).expanduser()
     if path.suffix.lower() in (".yaml", ".yml"):
         return planner.goal_from_file(path)
-    image = to_rgb(request.goal_image) if has_image else read_image(path)
-    return planner.goal_from_image(image, request.position_tolerance, request.angle_tolerance or None)
+    frame = Frame(to_rgb(request.goal_image)) if has_image else read_snapshot(path)
+    tolerances = request.position_tolerance, request.angle_tolerance or None
+    return planner.goal_from_image(frame.image, *tolerances, facing=facing, **extras(frame))
 
 
 def _target(target: Any, request: Any, planner: Planner, objects: Sequence[SeenObject]) -> Target:

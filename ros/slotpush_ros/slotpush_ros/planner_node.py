@@ -12,6 +12,7 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.recording import Recorder
 from slotpush.planner import Planner
+from slotpush.robot.blocking import extras
 from slotpush_ros import diagnostics, parameters, spinning
 from slotpush_ros.camera import Camera
 from slotpush_ros.display import Display
@@ -67,14 +68,18 @@ class PlannerNode(LifecycleNode):
                 threads=settings.threads,
             )
             table = planner.model.setup
+            require(
+                table.pusher.lifts, "The push action lifts the tip. For `lifts: false`, use `slotpush run`."
+            )
             recorder = Recorder(record, table) if record else None
         except (SlotpushError, OSError) as error:
             self.problem = str(error)
             self.get_logger().error(self.problem)
             return TransitionCallbackReturn.FAILURE
+        layers = ["depth"] * settings.use_depth + ["masks"] * settings.use_masks
         robot, camera = (
             Robot(self, settings.push_action, self._tick),
-            Camera(self, table, settings.compressed),
+            Camera(self, table, settings.compressed, layers),
         )
         self._cell, self._last, self.problem = (
             Cell(planner, camera, robot, Display(self, table), recorder),
@@ -160,8 +165,9 @@ class PlannerNode(LifecycleNode):
     def _preview(self, cell: Cell) -> None:
         if (frame := cell.camera.gate.take(after=-float("inf"))) is not None:
             try:
-                image = cell.camera.top_down(frame)
-                cell.display.show(image, cell.planner.observe(image), frame.message.header.stamp, "idle")
+                seen = cell.camera.decode(frame)
+                objects = cell.planner.observe(seen.image, **extras(seen))
+                cell.display.show(seen.image, objects, frame.message.header.stamp, "idle")
             except SlotpushError as error:
                 self.problem = str(error)
                 self.get_logger().error(self.problem, throttle_duration_sec=10)

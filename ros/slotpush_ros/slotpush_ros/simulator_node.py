@@ -18,6 +18,7 @@ from std_srvs.srv import Trigger
 
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.setup import Setup
+from slotpush.planner.waypoints import table_pose
 from slotpush.sim.env import TabletopEnv
 from slotpush_msgs.action import Push
 from slotpush_ros import messages, parameters, spinning, waypoints
@@ -152,7 +153,7 @@ class SimulatorNode(Node):
 
     def _on_table(self, request: Push.Goal) -> np.ndarray:
         """The stroke's two ends, (2, 3)."""
-        table, tool = waypoints.table_pose(self._setup), self._setup.pusher.tool_frame
+        table, tool = table_pose(self._setup), self._setup.pusher.tool_frame
         require(
             (request.header.frame_id, request.tool_link) == (table.parent, tool),
             f"It is for `{request.tool_link}` in `{request.header.frame_id}`, but this robot moves `{tool}` "

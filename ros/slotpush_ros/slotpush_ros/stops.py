@@ -23,18 +23,6 @@ class End(str, Enum):
 
 
 SUCCESSES = (Code.REACHED, End.DRY_RUN, End.HOVERED)
-# Refusals that a later frame may not repeat, such as those of a hand, a flash or a late frame.
-PASSING = (
-    Code.STALE_FRAME,
-    Code.BLANK_FRAME,
-    Code.WASHED_OUT,
-    Code.UNFAMILIAR_FRAME,
-    Code.OCCLUDED,
-    Code.EMPTY_TABLE,
-    Code.COUNT_CHANGED,
-    Code.OBJECTS_DIFFER,
-    Code.TOO_MANY_OBJECTS,
-)
 
 
 class Stop(Exception):

@@ -9,15 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from slotpush.core.camera.calibration import TABLE_FRAME
 from slotpush.core.errors import require
-from slotpush.core.geometry import Push
 from slotpush.core.setup import Setup
-from slotpush.core.transform import MAX_OFFSET, Transform
+from slotpush.core.transform import MAX_OFFSET
+from slotpush.planner.waypoints import Waypoint, positions, table_pose
 
 PHASES = ("approach", "descend", "push", "lift")
-# The tip creeps onto each corner, which leaves a person five seconds to judge it or to stop it.
-HOVER_LENGTH = 0.05  # m
-HOVER_SPEED = 0.01  # m/s
-CORNERS = ("-x -y", "+x -y", "+x +y", "-x +y")  # in the order of `Workspace.corners`
 MAX_YAW = 6.3
 LEVEL = 0.9  # the least cosine of the table's tilt, in a frame whose x and y can name a point on it
 
@@ -34,12 +30,6 @@ class Waypoints:
         return f"from ({start}) to ({end}) in `{self.frame}`"
 
 
-def table_pose(setup: Setup) -> Transform:
-    """The table in the frame that everything is published in: the robot's, once that is located."""
-    located = setup.calibration and setup.calibration.table_pose
-    return located or Transform.of(TABLE_FRAME, TABLE_FRAME, Rotation.identity(), np.zeros(3))
-
-
 def require_robot(setup: Setup) -> None:
     """Neither frame may be guessed when an arm is to move."""
     require(
@@ -49,19 +39,15 @@ def require_robot(setup: Setup) -> None:
     require(setup.pusher.tool_frame, "The setup names no link at the tip. Set `tool_frame` under `pusher`.")
 
 
-def for_push(push: Push, setup: Setup, tool_rpy: Sequence[float]) -> Waypoints:
-    return _stroke(push, setup.pusher.push_height, setup.pusher.speed, setup, tool_rpy)
-
-
-def for_hover(setup: Setup, tool_rpy: Sequence[float]) -> dict[str, Waypoints]:
-    """A stroke at travel height onto each corner, except where that would enter a keep-out region."""
-    strokes, pusher = {}, setup.pusher
-    for name, corner in zip(CORNERS, setup.workspace.corners, strict=True):
-        start = corner * (1 - HOVER_LENGTH / np.linalg.norm(corner))
-        if not any(region.crossed(start, corner, pusher.radius) for region in setup.keep_out):
-            speed = min(HOVER_SPEED, pusher.speed)
-            strokes[name] = _stroke(Push(*start, *corner), pusher.travel_height, speed, setup, tool_rpy)
-    return strokes
+def for_action(path: Sequence[Waypoint], setup: Setup, tool_rpy: Sequence[float]) -> Waypoints:
+    """A push's four waypoints, or a hover's two, as the poses of the push action."""
+    require(
+        len(tool_rpy) == 3 and all(abs(angle) <= 2 * math.pi for angle in tool_rpy),
+        f"tool_rpy is {list(tool_rpy)}. It must be roll, pitch and yaw, in radians.",
+    )
+    pose, points = table_pose(setup), positions(path).repeat(len(PHASES) // len(path), axis=0)
+    turn = pose.rotation * Rotation.from_euler("xyz", tool_rpy)
+    return Waypoints(pose.parent, points, turn.as_quat(), min(waypoint.speed for waypoint in path))
 
 
 def onto_table(setup: Setup, frame: str, x: float, y: float, yaw: float = 0.0) -> tuple[float, float, float]:
@@ -81,14 +67,3 @@ def onto_table(setup: Setup, frame: str, x: float, y: float, yaw: float = 0.0) -
     place = np.linalg.solve(axes, np.subtract((x, y), pose.xyz[:2]))
     along = np.linalg.solve(axes, (math.cos(yaw), math.sin(yaw)))
     return float(place[0]), float(place[1]), math.atan2(along[1], along[0])
-
-
-def _stroke(push: Push, height: float, speed: float, setup: Setup, tool_rpy: Sequence[float]) -> Waypoints:
-    require(
-        len(tool_rpy) == 3 and all(abs(angle) <= 2 * math.pi for angle in tool_rpy),
-        f"tool_rpy is {list(tool_rpy)}. It must be roll, pitch and yaw, in radians.",
-    )
-    pose, above = table_pose(setup), setup.pusher.travel_height
-    points = [(*push[:2], above), (*push[:2], height), (*push[2:], height), (*push[2:], above)]
-    turn = pose.rotation * Rotation.from_euler("xyz", tool_rpy)
-    return Waypoints(pose.parent, pose.apply(points), turn.as_quat(), speed)
