@@ -9,7 +9,7 @@ from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.geometry import rotate
 
-CONFIDENT = 0.9
+LIKELY, CONFIDENT = 0.6, 0.85  # between the two, it is unsure whether this is an object
 _FINE = 4  # an outline is traced at this many times a map's resolution
 
 
@@ -30,7 +30,7 @@ class Detection:
 
     @property
     def is_object(self) -> bool:
-        return self.confidence > 0.5
+        return self.confidence > LIKELY
 
     @property
     def blur(self) -> float:

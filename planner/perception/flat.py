@@ -14,12 +14,12 @@ from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
-from slotpush.planner.perception.detection import Detection, trace
+from slotpush.planner.perception.detection import CONFIDENT, LIKELY, Detection, trace
 from slotpush.planner.perception.encoder import Segments, bodies, finite
 
 SAME_SHARE = 0.6  # of each of two masks must lie on the other, for both to show one object
 # These models say nothing of their own errors, so the grey in a mask stands in for that.
-SOLIDITY, CONFIDENCE = (0.5, 0.68, 0.86, 1), (0, 0.5, 0.9, 1)
+SOLIDITY, CONFIDENCE = (0.5, 0.7, 0.72, 1), (0, LIKELY, CONFIDENT, 1)
 BLUR, ERROR = (0.11, 0.3), (0.0004, 0.0027)
 
 

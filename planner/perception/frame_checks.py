@@ -86,3 +86,8 @@ class FrameChecks:
         if alone.any():
             reason = "Something in the workspace looks like neither the table, an object nor an arm."
             raise Refusal(Code.UNFAMILIAR_FRAME, reason, alone)
+
+    def unexplained(self, segments: Segments, accounted: np.ndarray) -> np.ndarray:
+        """The workspace's pixels that show an object, but none that was found. A few do not count."""
+        left = (segments.coverage - accounted > 0.5) & self._watched
+        return left & (left.sum() * self._pixel > 2 * self.limits.speck)

@@ -11,7 +11,7 @@ from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import Grain
-from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.detection import CONFIDENT, Detection
 from slotpush.planner.perception.encoder import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.scene import Scene
@@ -57,6 +57,7 @@ class Perceiver:
                 obstacles=(*scene.obstacles, *outside),
             )
             _check_count(len(scene), scene)
+            self._check_sure(scene)
             return scene
 
     def track(self, frame: Frame, tracker: Tracker) -> Scene:
@@ -156,6 +157,16 @@ class Perceiver:
             depths.max()
             < (np.clip(0.6 * cut, 0.4 * self.config.rim, self.config.rim) if lenient else self.config.rim)
         )
+
+    def _check_sure(self, scene: Scene) -> None:
+        """A wrong reading of a goal would go unnoticed, since later frames repeat it."""
+        assert scene.segments is not None
+        doubtful = [found.mask for found in scene.objects if found.confidence < CONFIDENT]
+        accounted = [found.mask for found in (*scene.objects, *scene.obstacles) if found.is_object]
+        left = self._checks.unexplained(scene.segments, sum(accounted, np.zeros(1)))
+        if doubtful or left.any():
+            reason = "It is unsure what one part of the image shows. Clear the table there, or give masks."
+            raise Refusal(Code.UNFAMILIAR_FRAME, reason, sum(doubtful, left) > 0.5, scene)
 
     def _check_camera(self, segments: Segments, tracker: Tracker) -> None:
         """Against the first frame that was planned on and, at a goal's first look, against its image."""

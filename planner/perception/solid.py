@@ -35,7 +35,7 @@ class SolidConfig:
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     settled: float = 0.13  # the share of a window by which the next may differ from it
     overlap: float = 0.3  # two footprints that share this much of the smaller are one object
-    doubtful: float = 0.07  # a slot with more blur than this may be a part of its neighbour
+    doubtful: float = 0.085  # a slot with more blur than this may be a part of its neighbour
     surer: float = 0.85  # it is, if the two together have no more than this share of their blur
     unexplained: float = (
         0.15  # a part of a mask that its footprint leaves over is another object from this share
@@ -126,7 +126,7 @@ class SolidEncoder:
             if a not in found or b not in found or not (a.is_object and b.is_object) or not _touch(a, b):
                 continue
             same = _overlap(a, b) > config.overlap
-            if not (same or careful or max(a.blur, b.blur) > config.doubtful):
+            if not (same or max(a.blur, b.blur) > config.doubtful):
                 continue
             (whole,), tried = self._glimpse(segments, [a.mask + b.mask], careful), tried + 1
             covered = self._beyond(whole, segments).sum() < config.unexplained * min(
@@ -185,7 +185,9 @@ class SolidEncoder:
                 slot, footprint, offset, height, error, pattern, identity, confidence, descriptor = read
                 outline = trace(footprint, window.canvas) + offset
                 height = self._height(float(height), window, offset, view.canvas.lean(slot[:2]))
-                confidence = float(confidence) * bool(footprint.max() > 0.5)
+                # Both halves of the encoder must believe in it.
+                belief = np.quantile(segments.coverage[masks[row] >= 0.5 * masks[row].max()], 0.75)
+                confidence = float(confidence * belief) * bool(footprint.max() > 0.5)
                 found[row] = Detection(
                     slot,
                     identity,

@@ -23,3 +23,6 @@
     camera_timeout: 2.0
     executor_timeout: 5.0
     preview: true
+    use_depth: false
+    use_masks: false
+    facing: false

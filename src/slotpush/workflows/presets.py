@@ -90,9 +90,7 @@ PRESETS = {
         episodes=200,
         stills=8000,
         encoders={
-            "bundle": EncoderConfig(
-                _encoder_schedule(10_000, 8, 2e-3), _encoder_schedule(9500, 32, 2.5e-3)
-            ),
+            "bundle": EncoderConfig(_encoder_schedule(10_000, 8, 2e-3), _encoder_schedule(9500, 32, 2.5e-3)),
             "everyday": EncoderConfig(_encoder_schedule(2500, 8, 1e-3), None, backbone=True, shards=30),
         },
     ),
