@@ -19,7 +19,6 @@ from slotpush.planner.drawing import Picture
 from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
 from slotpush.planner.history import History
 from slotpush.planner.model import Model
-from slotpush.planner.perception.flat import FlatEncoder
 from slotpush.planner.perception.identity import Identifier, KeyIdentifier, LibraryIdentifier, describe
 from slotpush.planner.perception.perceiver import Perceiver
 from slotpush.planner.perception.scene import Scene, SeenObject
@@ -273,12 +272,11 @@ class Planner:
         return choose(problem, rng, deadline)
 
     def _at_known_heights(self, scene: Scene, known: Scene | None = None) -> Scene:
-        """A flat model sees no heights, but a library may give them."""
-        encoder = self.model.encoder
-        if not (isinstance(encoder, FlatEncoder) and isinstance(self._identify, LibraryIdentifier)):
+        """A library gives its objects' heights, which beats seeing them."""
+        if not isinstance(self._identify, LibraryIdentifier):
             return scene
         heights = [identity.height for identity in self._identify(known or scene)] + [np.nan] * len(scene)
-        return scene.of(map(encoder.at_height, scene.objects, heights))
+        return scene.of(map(self.model.encoder.at_height, scene.objects, heights))
 
     def _with_known_names(self, goal: Goal) -> Goal:
         for target in goal.targets:

@@ -10,7 +10,7 @@ from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
 
 HEADROOM = 0.02  # m between the travelling tip and the tallest object
-HEIGHT_ERROR = 0.15  # the share by which a seen height may fall short
+HEIGHT_ERROR = 0.06  # m that a seen height may fall short, up to half of it, where a wall passes for a top
 
 
 def check_age(age: float | None, setup: Setup) -> None:
@@ -35,6 +35,6 @@ def check_push(push: np.ndarray, scene: Scene, setup: Setup, keep_out: Sequence[
 
 def travel_height(scene: Scene, setup: Setup) -> float:
     """The height at which the tip clears all that is on the table."""
-    seen = [(1 + HEIGHT_ERROR) * found.height for found in (*scene.objects, *scene.obstacles)]
+    seen = [found.height + min(found.height, HEIGHT_ERROR) for found in (*scene.objects, *scene.obstacles)]
     tallest = max([*seen, *(fixture.height for fixture in setup.fixtures)])
     return max(setup.pusher.travel_height, tallest + HEADROOM)

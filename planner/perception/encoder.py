@@ -10,6 +10,7 @@ import numpy as np
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
+from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.plan import Code, Refusal
 
@@ -32,6 +33,10 @@ class Segments:
         return self.view.canvas.scaled(0.5)
 
     @cached_property
+    def beside_foreign(self) -> np.ndarray:
+        return cv2.dilate((self.foreign > 0.5).view(np.uint8), NEIGHBOURS)
+
+    @cached_property
     def coverage(self) -> np.ndarray:
         return sum(self.masks, np.zeros_like(self.foreign)).clip(max=1)
 
@@ -48,6 +53,9 @@ class Encoder(Protocol):
     def describe(self, segments: Segments, careful: bool = False) -> list[Detection]:
         """One detection for each mask, as it is."""
 
+    def at_height(self, found: Detection, height: float) -> Detection:
+        """Corrected for a height that a library gives. NaN changes nothing."""
+
     def canvas_about(self, radius: float) -> Canvas:
         """For a drawing of one object, seen from straight above."""
 
@@ -59,6 +67,14 @@ def bodies(mask: np.ndarray) -> list[np.ndarray]:
     regions = np.asarray(found, int)
     areas = np.bincount(regions[core > 0], minlength=count)
     return [mask * (regions == region) for region in np.flatnonzero(areas >= LEAST_AREA)]
+
+
+def touch(a: Detection, b: Detection) -> bool:
+    """Whether their masks do."""
+    near = np.hypot(*(a.slot[:2] - b.slot[:2])) < 2.5 * (a.slot[SIZE] + b.slot[SIZE]) + max(
+        a.height, b.height
+    )
+    return bool(near and (cv2.dilate(a.mask, NEIGHBOURS) * b.mask).sum() > 1)
 
 
 def finite(outputs: list[np.ndarray]) -> list[np.ndarray]:

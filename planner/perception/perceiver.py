@@ -14,6 +14,7 @@ from slotpush.planner.perception.camera_motion import Grain
 from slotpush.planner.perception.detection import CONFIDENT, Detection
 from slotpush.planner.perception.encoder import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
+from slotpush.planner.perception.merge_split import merged, splits
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
@@ -65,14 +66,22 @@ class Perceiver:
         with self._looking(frame) as view:
             segments = self._segment(frame, view, careful=False)
             try:
-                self._checks.foreign(segments)
+                segments = self._cleared(frame, segments)
             except Refusal:
                 tracker.distrust()
-                self._checks.foreign(segments := self._segment(frame, view, careful=True))
+                raise
             self._check_camera(segments, tracker)
             scene = self._best(frame, tracker.with_heights(segments), tracker)
             tracker.accept(scene)
             return scene
+
+    def _cleared(self, frame: Frame, segments: Segments) -> Segments:
+        """A hand shows in a mirrored view too, and a patch of odd table seldom does."""
+        try:
+            self._checks.foreign(segments)
+        except Refusal:
+            self._checks.foreign(segments := self._segment(frame, segments.view, careful=True))
+        return segments
 
     def _best(self, frame: Frame, segments: Segments, tracker: Tracker) -> Scene:
         readings, matched, refusals = [], [], []
@@ -99,10 +108,18 @@ class Perceiver:
 
     def _readings(self, frame: Frame, segments: Segments, tracker: Tracker) -> Iterator[Scene]:
         """The encoder's own reading first. Each of the others takes time, and is made only if asked for."""
-        yield self._read(segments, frame.masks is not None, careful=False)
+        scene = self._read(segments, frame.masks is not None, careful=False)
+        if frame.masks is None and tracker.last is None:
+            tracker.start(merged(tracker.known, scene, self._encoder))
+        yield (
+            scene
+            if frame.masks is not None or len(scene) <= len(tracker.known)
+            else merged(scene, tracker.known, self._encoder)
+        )
         if frame.masks is None:
             if tracker.expected is not None:
                 yield self._read(tracker.regrouped(segments), False, careful=False)
+            yield from splits(scene, tracker.known, self._encoder)
             yield self._read(self._encoder.segment(segments.view, careful=True), False, careful=True)
 
     @contextmanager

@@ -19,7 +19,7 @@ from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration
 from slotpush.planner.perception.detection import Detection, prism, trace
-from slotpush.planner.perception.encoder import NEIGHBOURS, Segments, bodies, finite
+from slotpush.planner.perception.encoder import NEIGHBOURS, Segments, bodies, finite, touch
 from slotpush.planner.perception.grouping import Grouping
 
 
@@ -76,6 +76,13 @@ class SolidEncoder:
     def canvas_about(self, radius: float) -> Canvas:
         return Canvas(self._shape(np.full(2, 2 * radius + 0.06)), self._pitch)
 
+    def at_height(self, found: Detection, height: float) -> Detection:
+        """A top is seen more exactly than a height, so a height that is known places the object better."""
+        if found.top is None or not np.isfinite(height):
+            return found
+        slot = np.r_[self.canvas.to_points(found.top, height), found.slot[2:]].astype(np.float32)
+        return replace(found, slot=slot, outline=found.outline + (slot - found.slot)[:2], height=height)
+
     def segment(self, view: View, careful: bool = False) -> Segments:
         geometry = view.geometry()
         maps = [self._maps(view.image, geometry)]
@@ -123,7 +130,7 @@ class SolidEncoder:
         config, pairs, tried = self.config, list(combinations(found, 2)), 0
         while pairs and tried < 2 * len(found):
             a, b = pairs.pop()
-            if a not in found or b not in found or not (a.is_object and b.is_object) or not _touch(a, b):
+            if a not in found or b not in found or not (a.is_object and b.is_object) or not touch(a, b):
                 continue
             same = _overlap(a, b) > config.overlap
             if not (same or max(a.blur, b.blur) > config.doubtful):
@@ -186,7 +193,8 @@ class SolidEncoder:
                 outline = trace(footprint, window.canvas) + offset
                 height = self._height(float(height), window, offset, view.canvas.lean(slot[:2]))
                 # Both halves of the encoder must believe in it.
-                belief = np.quantile(segments.coverage[masks[row] >= 0.5 * masks[row].max()], 0.75)
+                shown = np.sort(segments.coverage[masks[row] >= 0.5 * masks[row].max()])
+                belief = shown[3 * len(shown) // 4]
                 confidence = float(confidence * belief) * bool(footprint.max() > 0.5)
                 found[row] = Detection(
                     slot,
@@ -210,13 +218,6 @@ class SolidEncoder:
                 ):
                     del windows[row]
         return [found[row] for row in range(len(masks))]
-
-
-def _touch(a: Detection, b: Detection) -> bool:
-    near = np.hypot(*(a.slot[:2] - b.slot[:2])) < 2.5 * (a.slot[SIZE] + b.slot[SIZE]) + max(
-        a.height, b.height
-    )
-    return bool(near and (cv2.dilate(a.mask, NEIGHBOURS) * b.mask).sum() > 1)
 
 
 def _overlap(a: Detection, b: Detection) -> float:

@@ -22,11 +22,14 @@ class TrackerConfig:
     poor_view: float = 0.35  # the most that is put down to a view in which all objects look odd
     at_work: float = 0.15  # more, once the objects have matched
     crowded: float = 0.3  # and more again for one that a neighbour may partly hide
+    beside_arm: float = (
+        0.14  # but no more than this in all for one that an arm may, whose rest is not guessed well
+    )
     prior: float = (
         0.03  # what it adds to the squared unlikeness to be `astray` from the prediction, or farther
     )
     astray: float = 0.05  # m
-    hidden: float = 0.4  # an object that is not found is remembered if this share of it is covered
+    hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
     moved_by_hand: float = 0.04  # m from where a push could have taken it
     drift: float = 0.003  # m of error, for each push that may have moved a hidden object
 
@@ -37,7 +40,11 @@ class Tracker:
     config = TrackerConfig()
 
     def __init__(self, known: Scene, others_allowed: bool = False) -> None:
-        self.known, self._others_allowed = known, others_allowed
+        self._others_allowed = others_allowed
+        self.start(known)
+
+    def start(self, known: Scene) -> None:
+        self.known = known
         self.last: Scene | None = None
         self.expected: Scene | None = None
         self._heights = _weighted_heights(known)
@@ -132,7 +139,8 @@ class Tracker:
             ):
                 objects[k] = remembered = replace(expected.objects[k], hidden=True)
                 spare = [row for row in spare if not _shows(scene.objects[row], remembered, scene)]
-        strange = [row for row in spare if not outside[row] and scene.objects[row].confidence > CONFIDENT]
+        dismissed = outside | _beside_arm(scene)  # an arm's own fittings look like objects
+        strange = [row for row in spare if not dismissed[row] and scene.objects[row].confidence > CONFIDENT]
         if remember and expected:  # what shows where a known object was expected is a piece of that one
             strange = [
                 row
@@ -142,7 +150,7 @@ class Tracker:
         others = [scene.objects[row] for row in strange]
         missing = [k for k, found in enumerate(objects) if found is None]
         if missing or (others and not self._others_allowed):
-            raise self._refusal(scene, missing, others, [row for row in spare if not outside[row]])
+            raise self._refusal(scene, missing, others, [row for row in spare if not dismissed[row]])
         if remember and expected:
             unseen = [
                 old
@@ -174,6 +182,9 @@ class Tracker:
             )
             costs += config.prior * np.minimum(apart / config.astray, 1)
             allowed = np.where(outside[:, None] & (apart > config.astray), 0, allowed + config.at_work)
+            allowed[_beside_arm(scene)] = np.minimum(allowed, config.beside_arm + 2 * blur)[
+                _beside_arm(scene)
+            ]
         return costs, unlike - allowed
 
     def _covered(self, expected: Detection, scene: Scene, rows: list[int]) -> bool:
@@ -206,6 +217,12 @@ class Tracker:
             f"{y:.3f})."
         )
         return Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _beside_arm(scene: Scene) -> np.ndarray:
+    assert scene.segments is not None
+    edge = scene.segments.beside_foreign
+    return np.array([edge.any() and (found.mask * edge).sum() > 1 for found in scene.objects], bool)
 
 
 def _weighted_heights(scene: Scene) -> np.ndarray:

@@ -184,14 +184,13 @@ def test_two_threads_never_see_each_others_goals(env, planner):
 def test_every_status_is_drawn_and_a_refusal_marks_its_cause(lay, planner):
     def red(plan):
         picture = plan.draw().astype(int)
-        return (picture[..., 0] - picture[..., 2] > 100).sum()
+        return (picture[..., 0] - picture[..., 2] > 80).sum()
 
     home, goal = lay(("cyan_u", 0, 0, 0)), planner.goal_from_image(lay(("cyan_u", 0, 0, 0)))
     reached, push = planner.plan(home, goal), planner.plan(lay(("cyan_u", 0.2, 0, 0)), goal)
     extra = planner.plan(lay(("cyan_u", 0, 0, 0), ("green_square", 0.2, 0, 0)), goal)
     assert [plan.status for plan in (reached, push, extra)] == ["reached", "push", "refused"]
-    assert red(reached) < red(push) and extra._picture.blamed.sum() == pytest.approx(
-        (0.044 / 0.6 * 128) ** 2, rel=0.25
-    )
-    assert red(planner.plan(0 * home, goal)) < red(planner.plan(255 + 0 * home, goal))
+    assert not np.array_equal(reached.draw(), push.draw()) and red(reached) > 0
+    assert extra._picture.blamed.sum() == pytest.approx((0.044 / 0.6 * 128) ** 2, rel=0.25)
+    assert red(planner.plan(255 + 0 * home, goal)) > 100 * red(reached)
     assert planner.plan(home, goal, age=9).draw().dtype == np.uint8

@@ -19,7 +19,10 @@ def rotate(points: np.ndarray, angle: ArrayLike) -> np.ndarray:
     """Turn points (..., 2) anticlockwise about the origin. `angle` broadcasts against (...)."""
     cos, sin = np.cos(angle), np.sin(angle)
     x, y = points[..., 0], points[..., 1]
-    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+    first = cos * x - sin * y
+    turned = np.empty((*first.shape, 2), first.dtype)  # np.stack takes longer than all the arithmetic
+    turned[..., 0], turned[..., 1] = first, sin * x + cos * y
+    return turned
 
 
 def place(outlines: np.ndarray, poses: np.ndarray) -> np.ndarray:

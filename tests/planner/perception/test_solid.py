@@ -61,7 +61,7 @@ def test_footprints_and_heights_are_seen_with_their_hidden_sides(tabletop, obliq
 
 def test_the_tip_travels_above_the_tallest_object(tabletop, planner):
     goal = planner.goal_from_image(tabletop(("pasta_box", 0.1, 0, 0)))
-    assert 0.12 < planner.plan(tabletop(("pasta_box", -0.1, 0, 0)), goal).travel_height < 0.17
+    assert 0.12 < planner.plan(tabletop(("pasta_box", -0.1, 0, 0)), goal).travel_height < 0.22
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 """A picture of a level plane, and where in it a point at any height appears."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-from slotpush.core.geometry import rotate
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Canvas:
 
     def to_pixels(self, points: np.ndarray, height: ArrayLike = 0.0) -> np.ndarray:
         """Points (..., 2) at these heights (...) -> column and row. Pixel centres are whole."""
-        on_plane = self._along_rays(points, height, self.plane) - self.centre
-        return rotate(on_plane, -self.turn) * (1, -1) / self.pitch + self._middle
+        origin, axes = self._affine
+        return (self._along_rays(points, height, self.plane) - origin) @ axes.T / self.pitch**2
 
     def to_points(self, pixels: np.ndarray, height: ArrayLike = 0.0) -> np.ndarray:
         """The inverse of `to_pixels`."""
-        on_plane = rotate((pixels - self._middle) * (1, -1) * self.pitch, self.turn) + self.centre
-        return self._along_rays(on_plane, self.plane, height)
+        origin, axes = self._affine
+        return self._along_rays(pixels @ axes + origin, self.plane, height)
 
     def lean(self, points: np.ndarray) -> np.ndarray:
         """Where a vertical edge at these points (..., 2) seems to lead, in metres for
@@ -40,9 +40,12 @@ class Canvas:
         """
         return np.zeros_like(points) if self.eye is None else (points - self.eye[:2]) / self.eye[2]
 
-    @property
-    def _middle(self) -> np.ndarray:
-        return (np.array(self.shape[::-1]) - 1) / 2
+    @cached_property
+    def _affine(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first pixel's place on the plane, and the steps of a column and of a row."""
+        cos, sin = self.pitch * math.cos(self.turn), self.pitch * math.sin(self.turn)
+        axes = np.array([[cos, sin], [sin, -cos]])
+        return self.centre - (np.array(self.shape[::-1]) - 1) / 2 @ axes, axes
 
     def _along_rays(self, points: np.ndarray, height: ArrayLike, wanted: ArrayLike) -> np.ndarray:
         if self.eye is None:

@@ -5,6 +5,7 @@ the object leans upwards. Its base in the first picture and its top in the secon
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -22,6 +23,7 @@ GLIMPSE_CHANNELS = 2 * PLANE_CHANNELS + 5
 MARGIN = (1.3, 0.005)  # a window is this many times its footprint, and this many metres more on each side
 HEIGHTS = (0.003, 0.25)  # m
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
+_TO_AFFINE = np.array([[-1, -1, 1], [1, 0, 0], [0, 1, 0]], float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ class Window:
         half = MARGIN[0] * float(np.abs(high - low).max()) / 2 + MARGIN[1]
         return cls(x, y, turn, half, float(np.clip(height, *HEIGHTS)))
 
-    @property
+    @cached_property
     def canvas(self) -> Canvas:
         return Canvas((GLIMPSE, GLIMPSE), 2 * self.half / GLIMPSE, (self.x, self.y), self.turn)
 
@@ -93,7 +95,10 @@ class Window:
         """(GLIMPSE_CHANNELS, GLIMPSE, GLIMPSE). The two masks are at the segmenter's resolution."""
         planes = np.zeros((GLIMPSE_CHANNELS, GLIMPSE, GLIMPSE), np.float32)
         corners, calibrated = self.canvas.to_points(_CORNERS), view.canvas.eye is not None
-        for height, plane in ((0, planes[:PLANE_CHANNELS]), (self.height, planes[PLANE_CHANNELS:])):
+        for height, plane in zip((0, self.height), np.split(planes[: 2 * PLANE_CHANNELS], 2), strict=True):
+            if height and not calibrated and view.height_map is None:  # with no parallax, both show the same
+                plane[:] = planes[:PLANE_CHANNELS]
+                continue
             fine = view.canvas.to_pixels(corners, height)
             plane[:3] = _cut(view.image, fine, cv2.BORDER_REPLICATE).transpose(2, 0, 1) / np.float32(255)
             plane[3], plane[4] = (_cut(mask, (fine - 0.5) / 2) for mask in (own, others))
@@ -112,7 +117,7 @@ def _upright(point: np.ndarray, canvas: Canvas) -> float:
 
 
 def _cut(picture: np.ndarray, corners: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
-    matrix = np.column_stack([corners[1] - corners[0], corners[2] - corners[0], corners[0]])
+    matrix = corners.T @ _TO_AFFINE
     return cv2.warpAffine(
         picture, matrix, (GLIMPSE, GLIMPSE), None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border
     )
