@@ -19,7 +19,7 @@ from slotpush.planner.plan import Code, Refusal
 @dataclass(frozen=True)
 class AssignmentConfig:
     twins: float = 0.1  # objects of one symmetry, and no more unlike than this, may take each other's goals
-    different: float = 0.3  # an entry from `observe` is not on the table, if nothing there is more like it
+    different: float = 0.3  # two readings that are more unlike than this are not of one object
     # The planner stops inside the tolerance by what its own estimate may be off, in metres and radians: more
     # for an object that looks less like its goal or whose outline is unsure, and at most a share of
     # the tolerance.
@@ -41,6 +41,9 @@ class Assignment:
     poses: np.ndarray  # (K, 3): x, y, and the turn from the object as it is seen
     tolerances: np.ndarray  # (K, 2): metres and radians
     symmetry: np.ndarray  # (K,)
+    misread: np.ndarray | None = (
+        None  # (K,): too unlike its goal's outline for an angle between them to be trusted
+    )
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, ...]:
@@ -107,8 +110,9 @@ class GoalSlots:
         others = ((0, len(scene) - len(ours)), (0, 0))
         tolerances = np.pad(tolerances, others, constant_values=np.inf)
         poses = np.pad(np.column_stack([places, turn[rows, order]]), others)
+        misread = (np.pad(unlike[rows, order], others[0]) > CONFIG.different) & np.isfinite(tolerances[:, 1])
         poses = np.where(np.isinf(tolerances[:, :1]), scene.poses, poses)
-        return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]))
+        return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]), misread)
 
     def _place(self, found: Detection, k: int, scene: Scene) -> np.ndarray:
         """Where goal k wants this object. A height is the least exact part of a place, so it is left out.

@@ -18,6 +18,7 @@ class Patience:
     fruitless: int = 16  # pushes without progress
     idle: int = 8  # pushes in a row that moved nothing
     still: float = 0.001  # m; about what a noisy camera makes of an object at rest
+    missed: float = 0.05  # or this share of a long stroke
 
 
 @dataclass
@@ -39,7 +40,10 @@ class History:
         if self.last is not None and executed:
             push, before = self.last
             shift = np.linalg.norm(scene.poses[:, None] - before.poses, axis=2).min(1).max()
-            self.failed_starts = [*self.failed_starts, push[:2]] if shift < self.patience.still else []
+            still = max(
+                self.patience.still, self.patience.missed * np.hypot(push.x1 - push.x0, push.y1 - push.y0)
+            )
+            self.failed_starts = [*self.failed_starts, push[:2]] if shift < still else []
             self.fruitless += 1
         if cost < self.best_cost - self.patience.progress:
             self.best_cost, self.fruitless = cost, 0

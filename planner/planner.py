@@ -211,6 +211,10 @@ class Planner:
         unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
         doubtful = hidden & scene.each("disturbed") & np.isfinite(assignment.tolerances[:, 0])
         if not (unmet | doubtful).any():
+            if assignment.misread is not None and assignment.misread.any():
+                found = scene.objects[assignment.misread.argmax()]
+                reason = "The object at ({:.3f}, {:.3f}) is at its goal, but does not look as it did there."
+                raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
             history.start_afresh()
             return Plan(Code.REACHED, "Every object is within tolerance of its goal.")
         if not (unmet & ~hidden).any():
@@ -257,7 +261,7 @@ class Planner:
         sampler = PushSampler(
             scene, assignment, setup, regions, longest, history.failed_starts, self.reachable
         )
-        problem = Problem(sampler, dynamics, cost, now, unmet & ~scene.each("hidden"), history.warm_start)
+        problem = Problem(sampler, dynamics, cost, now, sampler.targets(unmet), history.warm_start)
         choice = self._choose(problem, history.rng, deadline)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")

@@ -179,7 +179,11 @@ class Perceiver:
         """A wrong reading of a goal would go unnoticed, since later frames repeat it."""
         assert scene.segments is not None
         doubtful = [found.mask for found in scene.objects if found.confidence < CONFIDENT]
-        accounted = [found.mask for found in (*scene.objects, *scene.obstacles) if found.is_object]
+        accounted = [
+            found.mask + found.silhouette(scene.segments.canvas)
+            for found in (*scene.objects, *scene.obstacles)
+            if found.is_object
+        ]
         left = self._checks.unexplained(scene.segments, sum(accounted, np.zeros(1)))
         if doubtful or left.any():
             reason = "It is unsure what one part of the image shows. Clear the table there, or give masks."

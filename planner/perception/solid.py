@@ -18,7 +18,7 @@ from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration
-from slotpush.planner.perception.detection import Detection, prism, trace
+from slotpush.planner.perception.detection import CONFIDENT, Detection, prism, trace
 from slotpush.planner.perception.encoder import NEIGHBOURS, Segments, bodies, finite, touch
 from slotpush.planner.perception.grouping import Grouping
 
@@ -35,6 +35,7 @@ class SolidConfig:
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     settled: float = 0.13  # the share of a window by which the next may differ from it
     overlap: float = 0.3  # two footprints that share this much of the smaller are one object
+    collision: float = 0.06  # and from this much, they are if one footprint accounts for both masks
     doubtful: float = 0.085  # a slot with more blur than this may be a part of its neighbour
     surer: float = 0.85  # it is, if the two together have no more than this share of their blur
     unexplained: float = (
@@ -132,14 +133,16 @@ class SolidEncoder:
             a, b = pairs.pop()
             if a not in found or b not in found or not (a.is_object and b.is_object) or not touch(a, b):
                 continue
-            same = _overlap(a, b) > config.overlap
-            if not (same or max(a.blur, b.blur) > config.doubtful):
+            overlap = _overlap(a, b)
+            same, collide = overlap > config.overlap, overlap > config.collision
+            if not (collide or max(a.blur, b.blur) > config.doubtful):
                 continue
             (whole,), tried = self._glimpse(segments, [a.mask + b.mask], careful), tried + 1
             covered = self._beyond(whole, segments).sum() < config.unexplained * min(
                 a.mask.sum(), b.mask.sum()
             )
-            if same or (covered and whole.is_object and whole.blur < config.surer * (a.blur * b.blur) ** 0.5):
+            surer = whole.blur < config.surer * (a.blur * b.blur) ** 0.5
+            if same or (covered and whole.is_object and (collide or surer)):
                 found = [thing for thing in found if thing not in (a, b)]
                 pairs += [(thing, whole) for thing in found]
                 found.append(whole)
@@ -147,15 +150,18 @@ class SolidEncoder:
 
     def _parted(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
         """What a slot's footprint does not account for gets a slot of its own."""
-        kept, masks = [], []
+        kept = []
         for thing in found:
-            beyond, least = self._beyond(thing, segments), self.config.unexplained * thing.mask.sum()
+            beyond, least, parts = (
+                self._beyond(thing, segments),
+                self.config.unexplained * thing.mask.sum(),
+                [],
+            )
             parted = thing.is_object and least < beyond.sum() < thing.mask.sum() - least
             if parted and (rest := [body for body in bodies(beyond) if body.sum() > least]):
-                masks += [thing.mask - sum(rest), *rest]
-            else:
-                kept.append(thing)
-        return kept + self._glimpse(segments, masks, careful)
+                parts = self._glimpse(segments, [thing.mask - sum(rest), *rest], careful)
+            kept += parts if parts and all(part.confidence > CONFIDENT for part in parts) else [thing]
+        return kept
 
     def _beyond(self, found: Detection, segments: Segments) -> np.ndarray:
         return found.mask * (1 - cv2.dilate(found.silhouette(segments.canvas).view(np.uint8), NEIGHBOURS))

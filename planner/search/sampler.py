@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.perception.detection import evenly
+from slotpush.planner.perception.encoder import touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import remaining
 
@@ -23,7 +25,8 @@ class SamplerConfig:
         0.006  # between the pusher's start and a sharp outline, whose corners the encoder rounds
     )
     sharp: float = 0.0007  # an outline's expected error, up to which that is enough
-    per_error: float = 5.0  # more clearance, for each metre of error past that
+    per_error: float = 6.0  # more clearance, for each metre of error past that
+    screened: float = 0.15  # and for each metre of the height of an object that stands in front of this one
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
@@ -56,9 +59,21 @@ class PushSampler:
         """
         config, errors = self.config, self.scene.each("error")
         unsure = config.per_error * np.maximum(errors - config.sharp, 0) + self.setup.pusher.tip_error
+        unsure += config.screened * self._screens
         return (config.clearance + unsure + config.caution * min(len(self.failed_starts), 2)).astype(
             np.float32
         )
+
+    @cached_property
+    def _screens(self) -> np.ndarray:
+        """The height of the tallest object that hides some of each one's base. That edge is a mere guess."""
+        scene, heights = self.scene, np.zeros(len(self.scene))
+        if scene.segments is not None and scene.segments.canvas.eye is not None:
+            distances = np.linalg.norm(scene.segments.canvas.lean(scene.poses[:, :2]), axis=1)
+            for near, far in combinations(distances.argsort().tolist(), 2):
+                if touch(scene.objects[near], scene.objects[far]):
+                    heights[far] = max(heights[far], scene.objects[near].height)
+        return heights
 
     @cached_property
     def hidden(self) -> np.ndarray:
@@ -83,6 +98,12 @@ class PushSampler:
     def _outlines(self) -> np.ndarray:
         """(K, P). Points are complex here, which makes a turn one product."""
         return as_complex(self.scene.outlines)
+
+    def targets(self, unmet: np.ndarray) -> np.ndarray:
+        """The unfinished objects that show; and of those, first the ones whose whole base does."""
+        shown = unmet & ~self.hidden
+        clear = shown & (self._screens == 0)
+        return clear if clear.any() else shown
 
     def needs(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> the metres of pushing that each object needs, as far as one stroke goes."""
