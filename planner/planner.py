@@ -115,7 +115,7 @@ class Planner:
         """
         require_choice("value of `others`", others, ("refused", "free"))
         with _as_error("The goal image"):
-            scene = self._perceiver.perceive(Frame(image, depth, masks, "The goal image"))
+            scene = self._perceiver.perceive(Frame(image, depth, masks, "The goal image"), as_goal=True)
         require(
             not facing or scene.objects[0].pattern is not None, "`facing` needs a bundle of format version 2."
         )

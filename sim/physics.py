@@ -161,10 +161,13 @@ class Physics:
             self.step()
         # A solid may still be rocking or falling.
         solids = [body for body, part in zip(self.bodies, self.parts, strict=True) if part.surface]
-        for _ in range(RATE):
-            if all(np.abs(self.bullet.getBaseVelocity(body)[1]).max() < AT_REST for body in solids):
+        calm = 0 if solids else SETTLE_STEPS
+        for _ in range(2 * RATE):
+            if calm >= SETTLE_STEPS:
                 break
             self.step()
+            still = all(np.abs(self.bullet.getBaseVelocity(body)[1]).max() < AT_REST for body in solids)
+            calm = calm + 1 if still else 0
         self._rest()
 
     def _wake(self, chosen: np.ndarray) -> None:

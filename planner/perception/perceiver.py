@@ -46,8 +46,8 @@ class Perceiver:
             )
         return scene.of(found for found in scene.objects if not self._is_outside(found, scene, lenient=True))
 
-    def perceive(self, frame: Frame) -> Scene:
-        """For a frame with nothing to check it against, such as a goal's. It must be fit to plan on."""
+    def perceive(self, frame: Frame, as_goal: bool = False) -> Scene:
+        """For a frame with nothing to check it against. It must be fit to plan on."""
         with self._looking(frame) as view:
             segments = self._segment(frame, view, careful=True)
             self._checks.foreign(segments)
@@ -58,7 +58,8 @@ class Perceiver:
                 obstacles=(*scene.obstacles, *outside),
             )
             _check_count(len(scene), scene)
-            self._check_sure(scene)
+            if as_goal:
+                self._check_sure(scene)
             return scene
 
     def track(self, frame: Frame, tracker: Tracker) -> Scene:
@@ -86,9 +87,12 @@ class Perceiver:
     def _best(self, frame: Frame, segments: Segments, tracker: Tracker) -> Scene:
         readings, matched, refusals = [], [], []
         for reading in self._readings(frame, segments, tracker):
-            readings.append(
-                (reading, np.array([self._is_outside(found, reading) for found in reading.objects], bool))
+            # What may be no object, or lies outside, counts only if it is like a known one.
+            doubtful = [self._is_outside(found, reading) for found in reading.objects] + [True] * len(
+                reading.obstacles
             )
+            everything = replace(reading.of([*reading.objects, *reading.obstacles]), obstacles=())
+            readings.append((everything, np.array(doubtful, bool)))
             try:
                 scene = tracker.match(*readings[-1], remember=False)
             except Refusal as refusal:
@@ -118,7 +122,12 @@ class Perceiver:
         )
         if frame.masks is None:
             if tracker.expected is not None:
-                yield self._read(tracker.regrouped(segments), False, careful=False)
+                regrouped, count = tracker.regrouped(segments)
+                found = self._encoder.describe(regrouped)
+                vouched = [
+                    replace(thing, confidence=CONFIDENT) for thing in found[:count] if thing.slot.any()
+                ]
+                yield self._filtered([*vouched, *found[count:]], regrouped)
             yield from splits(scene, tracker.known, self._encoder)
             yield self._read(self._encoder.segment(segments.view, careful=True), False, careful=True)
 
@@ -143,8 +152,14 @@ class Perceiver:
 
     def _read(self, segments: Segments, given: bool, careful: bool) -> Scene:
         """`given` says that the masks are the user's, and so are taken at their word."""
-        found = (self._encoder.describe if given else self._encoder.detect)(segments, careful)
-        found = [replace(thing, confidence=1.0) if given and thing.slot.any() else thing for thing in found]
+        if not given:
+            return self._filtered(self._encoder.detect(segments, careful), segments)
+        found = self._encoder.describe(segments, careful)
+        return self._filtered(
+            [replace(thing, confidence=1.0) for thing in found if thing.slot.any()], segments
+        )
+
+    def _filtered(self, found: list[Detection], segments: Segments) -> Scene:
         found = [
             thing
             for thing in found

@@ -97,10 +97,10 @@ class Tracker:
             heights[found.silhouette(segments.canvas)] = height
         return replace(segments, heights=heights)
 
-    def regrouped(self, segments: Segments) -> Segments:
+    def regrouped(self, segments: Segments) -> tuple[Segments, int]:
         """The objects' pixels, dealt out by where each is expected.
 
-        It parts what ran together, and the reverse.
+        It parts what ran together, and the reverse. The count is of the masks that are known objects', which come first.
         """
         assert self.expected is not None
         canvas = segments.canvas
@@ -117,7 +117,7 @@ class Tracker:
             for row in range(len(apart))
         ]
         kept = [mask for mask in masks if mask is not None]
-        return replace(segments, masks=kept + bodies(segments.coverage - sum(kept)))
+        return replace(segments, masks=kept + bodies(segments.coverage - sum(kept))), len(kept)
 
     def match(self, scene: Scene, outside: np.ndarray, remember: bool) -> Scene:
         """The known objects in a scene. Those `outside` count only where they are known ones.
