@@ -18,7 +18,7 @@ from slotpush.planner.plan import Code, Refusal
 
 @dataclass(frozen=True)
 class AssignmentConfig:
-    twins: float = 0.1  # objects of one symmetry, and no more unlike than this, may take each other's goals
+    twins: float = 0.075  # objects of one symmetry, and no more unlike than this, may take each other's goals
     different: float = 0.3  # two readings that are more unlike than this are not of one object
     # The planner stops inside the tolerance by what its own estimate may be off, in metres and radians: more
     # for an object that looks less like its goal or whose outline is unsure, and at most a share of

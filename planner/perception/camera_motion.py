@@ -1,6 +1,7 @@
 """Notice a bumped camera from the table's own grain, which then shifts as a whole.
 
-Light, objects and their shadows change the picture in other ways. A table with no grain shows nothing.
+Light, objects and their shadows change the picture in other ways. Where the table has no grain, the objects
+that were left alone show it.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import fft
 
 from slotpush.planner.perception.encoder import Segments
+from slotpush.planner.perception.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class MotionConfig:
     least_shift: float = 2.0
     distinct: float = 5.5  # a tile's best match counts from this many deviations above its others
     agreement: float = 2.0
+    common: tuple[float, float] = (0.006, 0.05)  # metres by which objects may all seem to shift
 
 
 class Grain:
@@ -70,3 +73,20 @@ class Grain:
             if agreed.sum() >= max(config.least_tiles, still.sum() + 1):
                 return float(np.abs(shifts[moved[agreed]]).mean() * self._pitch)
         return 0.0 if still.sum() >= 2 else None
+
+
+def common_shift(scene: Scene, expected: Scene) -> float:
+    """Metres by which all objects that no push reached have shifted alike, if two or more have; else 0."""
+    assert scene.segments is not None
+    pairs = [
+        (now, then)
+        for now, then in zip(scene.objects, expected.objects, strict=False)
+        if not (now.hidden or then.hidden or then.disturbed)
+    ]
+    if len(pairs) < 2:
+        return 0.0
+    sums = [[cv2.moments(found.mask) for found in pair] for pair in pairs]
+    centres = np.array([[(m["m10"] + 1j * m["m01"]) / m["m00"] for m in pair] for pair in sums])
+    shifts, (least, most) = (centres[:, 0] - centres[:, 1]) * scene.segments.canvas.pitch, Grain.config.common
+    size = float(abs(shifts.mean()))
+    return size if least < size < most and np.abs(shifts - shifts.mean()).max() < 0.25 * size else 0.0

@@ -6,10 +6,12 @@ A second view settles it. Pixels only change slots here: none is added or taken 
 from collections.abc import Iterator
 from dataclasses import replace
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
+from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.encoder import Encoder, touch
 from slotpush.planner.perception.scene import Scene
 
@@ -22,10 +24,20 @@ def merged(scene: Scene, other: Scene, encoder: Encoder) -> Scene:
     if not clumps:
         return scene
     unlike = wholes.compare(other.of([*other.objects, *_clumps(other, encoder)[1].objects]))[1]
-    rigid = [row for row in range(len(clumps)) if unlike[row].min() < ALIKE]
+    rigid = [
+        row
+        for row in range(len(clumps))
+        if unlike[row].min() < ALIKE and _spans(wholes.objects[row], [scene.objects[k] for k in clumps[row]])
+    ]
     taken = {k for row in rigid for k in clumps[row]}
     singles = [found for k, found in enumerate(scene.objects) if k not in taken]
     return scene.of([*singles, *(wholes.objects[row] for row in rigid)]) if rigid else scene
+
+
+def _spans(whole: Detection, parts: list[Detection]) -> bool:
+    """Shown a clump as one mask, the encoder may still describe only one of its objects."""
+    total, *areas = (cv2.contourArea(found.outline.astype(np.float32)) for found in (whole, *parts))
+    return whole.is_object and total > (1 - ALIKE) * sum(areas)
 
 
 def _clumps(scene: Scene, encoder: Encoder) -> tuple[list[list[int]], Scene]:

@@ -10,7 +10,7 @@ import numpy as np
 from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
-from slotpush.planner.perception.camera_motion import Grain
+from slotpush.planner.perception.camera_motion import Grain, common_shift
 from slotpush.planner.perception.detection import CONFIDENT, Detection
 from slotpush.planner.perception.encoder import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
@@ -73,6 +73,12 @@ class Perceiver:
                 raise
             self._check_camera(segments, tracker)
             scene = self._best(frame, tracker.with_heights(segments), tracker)
+            if (
+                self._setup.calibration
+                and tracker.expected
+                and (shift := common_shift(scene, tracker.expected))
+            ):
+                raise _camera_moved(shift, "the last frame", segments.coverage > 0.5)
             tracker.accept(scene)
             return scene
 
@@ -216,12 +222,16 @@ class Perceiver:
         if not shift and goal is not None:
             shift, since = grain.shift_from(Grain(goal)), "the goal image"
         if shift:
-            raise Refusal(
-                Code.CAMERA_MOVED,
-                f"The camera or the table has moved: the picture has shifted by {1000 * shift:.0f} mm since "
-                f"{since}. Calibrate again, load the planner anew, and take a new goal image.",
-                segments.coverage + segments.foreign < 0.5,
-            )
+            raise _camera_moved(shift, since, segments.coverage + segments.foreign < 0.5)
+
+
+def _camera_moved(shift: float, since: str, pixels: np.ndarray) -> Refusal:
+    return Refusal(
+        Code.CAMERA_MOVED,
+        f"The camera or the table has moved: the picture has shifted by {1000 * shift:.0f} mm since "
+        f"{since}. Calibrate again, load the planner anew, and take a new goal image.",
+        pixels,
+    )
 
 
 def _check_count(count: int, scene: Scene) -> None:

@@ -13,6 +13,7 @@ from slotpush.planner.perception.encoder import Segments
 
 SIZE_UNIT = 0.8  # the log of a ratio of sizes that counts as much as a mismatch of 1 in the harmonics
 DESCRIPTOR_UNIT = 2.2  # and the distance between descriptors that does
+HEIGHT_UNIT, HEIGHT_NOISE = 2.5, 0.02  # and the log of a ratio of heights, each with this many metres added
 # Walls and blur disturb the low orders most, and only the sixth tells a hexagon from a disc.
 ORDER_WEIGHTS = (0.5, 1.0, 0.6, 0.8, 1.1, 1.3, 2.0, 1.2)  # the last is that of all higher orders
 
@@ -108,4 +109,8 @@ class Scene:
             ours, theirs = self.tones, other.tones
         color = np.linalg.norm(ours[:, None] - theirs, axis=2)
         size = np.log(self.slots[:, None, SIZE] / other.slots[:, SIZE])
-        return turn, np.sqrt(mismatch**2 + (color_weight * color) ** 2 + (size / SIZE_UNIT) ** 2)
+        squares = mismatch**2 + (color_weight * color) ** 2 + (size / SIZE_UNIT) ** 2
+        if all(scene.segments and scene.segments.canvas.eye for scene in (self, other)):
+            ours, theirs = self.each("height")[:, None] + HEIGHT_NOISE, other.each("height") + HEIGHT_NOISE
+            squares += (np.log(ours / theirs) / HEIGHT_UNIT) ** 2
+        return turn, np.sqrt(squares)

@@ -131,18 +131,21 @@ class SolidEncoder:
         config, pairs, tried = self.config, list(combinations(found, 2)), 0
         while pairs and tried < 2 * len(found):
             a, b = pairs.pop()
-            if a not in found or b not in found or not (a.is_object and b.is_object) or not touch(a, b):
+            if a not in found or b not in found or not touch(a, b):
                 continue
             overlap = _overlap(a, b)
             same, collide = overlap > config.overlap, overlap > config.collision
-            if not (collide or max(a.blur, b.blur) > config.doubtful):
+            piece = not (a.is_object and b.is_object)
+            if not (collide or piece or max(a.blur, b.blur) > config.doubtful):
                 continue
             (whole,), tried = self._glimpse(segments, [a.mask + b.mask], careful), tried + 1
             covered = self._beyond(whole, segments).sum() < config.unexplained * min(
                 a.mask.sum(), b.mask.sum()
             )
             surer = whole.blur < config.surer * (a.blur * b.blur) ** 0.5
-            if same or (covered and whole.is_object and (collide or surer)):
+            if same or (
+                covered and whole.is_object and (collide or surer or (piece and whole.blur < config.doubtful))
+            ):
                 found = [thing for thing in found if thing not in (a, b)]
                 pairs += [(thing, whole) for thing in found]
                 found.append(whole)

@@ -176,7 +176,13 @@ class Tracker:
             allowed = np.maximum(allowed, min(2.5 * np.median(unlike.min(0)), config.poor_view))
         allowed = allowed + config.crowded * scene.near.any(1, keepdims=True)
         costs = np.minimum(unlike, 1) ** 2 + config.prior * outside[:, None]
-        if self.expected is not None:
+        if self.expected is None:  # of twins, the nearer
+            costs += (
+                0.1
+                * config.prior
+                * np.linalg.norm(scene.poses[:, None, :2] - self.known.poses[:, :2], axis=2)
+            )
+        else:
             apart = np.linalg.norm(
                 scene.poses[:, None, :2] - self.expected.poses[: len(self.known), :2], axis=2
             )
