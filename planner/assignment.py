@@ -110,14 +110,20 @@ class GoalSlots:
         others = ((0, len(scene) - len(ours)), (0, 0))
         tolerances = np.pad(tolerances, others, constant_values=np.inf)
         poses = np.pad(np.column_stack([places, turn[rows, order]]), others)
-        misread = (np.pad(unlike[rows, order], others[0]) > CONFIG.different) & np.isfinite(tolerances[:, 1])
+        shapes = (
+            ours.compare(self.looks, 0)[1][rows, order]
+            if unlike[rows, order].max() > CONFIG.different
+            else unlike[rows, order]
+        )
+        misread = (np.pad(shapes, others[0]) > CONFIG.different) & np.isfinite(tolerances[:, 1])
         poses = np.where(np.isinf(tolerances[:, :1]), scene.poses, poses)
         return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]), misread)
 
     def _place(self, found: Detection, k: int, scene: Scene) -> np.ndarray:
         """Where goal k wants this object. A height is the least exact part of a place, so it is left out.
 
-        An object that shows as much of itself as in the goal's image is compared by that, and any other by its top.
+        An object that shows as much of itself as in the goal's image is compared by that, and any
+        other by its top.
         """
         wanted, ours, theirs = self.looks.objects[k], scene.segments, self.looks.segments
         if (

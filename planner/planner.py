@@ -92,7 +92,7 @@ class Planner:
     def observe(
         self, image: np.ndarray, *, depth: np.ndarray | None = None, masks: np.ndarray | None = None
     ) -> list[SeenObject]:
-        """The objects in an image. An arm or a hand is not among them."""
+        """The objects in an image. An arm or a hand is not among them, nor is what it half hides."""
         with _as_error("The image"):
             scene = self._at_known_heights(self._perceiver.observe(Frame(image, depth, masks)))
         return describe(scene, self._identify(scene))
@@ -261,7 +261,9 @@ class Planner:
         sampler = PushSampler(
             scene, assignment, setup, regions, longest, history.failed_starts, self.reachable
         )
-        problem = Problem(sampler, dynamics, cost, now, sampler.targets(unmet), history.warm_start)
+        problem = Problem(
+            sampler, dynamics, cost, now, sampler.targets(unmet, history.fruitless > 2), history.warm_start
+        )
         choice = self._choose(problem, history.rng, deadline)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")

@@ -8,7 +8,7 @@ ANGLES = 128
 NOISE = 0.022
 NOISE_SHARE = 0.07
 # An outline that is expected to be off by some share of its size is noisier, most in its low orders.
-NOISE_PER_BLUR = (0.7, 0.7, 0.7, 0.6, 0.5, 0.3)
+NOISE_PER_BLUR = (0.7, 0.7, 0.7, 0.6, 0.5, 0.18)
 
 
 def align(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

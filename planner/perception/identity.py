@@ -105,6 +105,7 @@ def as_seen(encoder: Encoder, rings: list[np.ndarray]) -> tuple[Detection, bool]
     fine = canvas.scaled(4)
     corners = [(fine.to_pixels(ring) * 16).round().astype(np.int32) for ring in rings]
     ink = cv2.fillPoly(np.zeros(fine.shape, np.float32), corners, (1,), shift=4)
+    cv2.polylines(ink, corners, True, (0.5,), shift=4)  # the edge's own pixels are half outside
     ink, drawn = (
         cv2.resize(ink, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for scale in (1 / 4, 1 / 8)
     )

@@ -55,7 +55,9 @@ def _clumps(scene: Scene, encoder: Encoder) -> tuple[list[list[int]], Scene]:
 
 
 def splits(scene: Scene, known: Scene, encoder: Encoder) -> Iterator[Scene]:
-    """If one object is missing: the least familiar slot, cut across its length into two of the missing sizes."""
+    """If one object is missing: the least familiar slot, cut across its length into two
+    of the missing sizes.
+    """
     if len(scene) != len(known) - 1 or not len(scene) or scene.segments is None:
         return
     unlike = scene.compare(known)[1]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ from slotpush.planner.perception.encoder import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.merge_split import merged, splits
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
 from slotpush.planner.plan import Code, Refusal
 
@@ -39,12 +40,13 @@ class Perceiver:
         self._grain: Grain | None = None
 
     def observe(self, frame: Frame) -> Scene:
-        """All that stands in the workspace, whatever else the frame shows."""
+        """All that stands in the workspace, but for what an arm half hides."""
         with self._looking(frame) as view:
             scene = self._read(
                 self._segment(frame, view, careful=True), frame.masks is not None, careful=True
             )
-        return scene.of(found for found in scene.objects if not self._is_outside(found, scene, lenient=True))
+        whole = compress(scene.objects, ~beside_arm(scene))
+        return scene.of(found for found in whole if not self._is_outside(found, scene, lenient=True))
 
     def perceive(self, frame: Frame, as_goal: bool = False) -> Scene:
         """For a frame with nothing to check it against. It must be fit to plan on."""
@@ -185,7 +187,7 @@ class Perceiver:
         """`lenient` spares what the edge cuts only a little, since that more likely stands on it."""
         assert scene.segments is not None
         workspace, pitch = self._setup.workspace, scene.segments.canvas.pitch
-        if workspace.clearance(found.slot) < 0:
+        if workspace.clearance(found.slot) < -2 * pitch * lenient:
             return True
         depths = workspace.clearance(found.outline)
         if scene.segments.canvas.eye is not None or depths.min() > 2 * pitch:

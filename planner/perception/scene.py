@@ -94,8 +94,14 @@ class Scene:
         colors = self.slots[:, COLOR]
         return colors / (colors.max(1, keepdims=True) + 0.05) ** 0.8
 
-    def compare(self, other: "Scene", color_weight: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """For each of these objects and each of the other's: the aligning turn, and how unlike they are."""
+    def compare(
+        self, other: "Scene", color_weight: float = 1.0, light: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each of these objects and each of the other's: the aligning turn, and how unlike they are.
+
+        With a `color_weight` of 0, only their footprints count.
+        `light` is the difference in colour that is put down to the light.
+        """
         weights = np.take(ORDER_WEIGHTS, np.arange(self.layout.orders), mode="clip")
         turn, mismatch = align(weights * self.spectra[:, None], weights * other.spectra[None])
         # A flat model has no descriptors, and a library's drawing has only a colour.
@@ -107,10 +113,10 @@ class Scene:
             ours, theirs = (scene.each("descriptor") / DESCRIPTOR_UNIT for scene in (self, other))
         else:
             ours, theirs = self.tones, other.tones
-        color = np.linalg.norm(ours[:, None] - theirs, axis=2)
+        color = np.maximum(np.linalg.norm(ours[:, None] - theirs, axis=2) - light, 0)
         size = np.log(self.slots[:, None, SIZE] / other.slots[:, SIZE])
         squares = mismatch**2 + (color_weight * color) ** 2 + (size / SIZE_UNIT) ** 2
-        if all(scene.segments and scene.segments.canvas.eye for scene in (self, other)):
+        if color_weight and all(scene.segments and scene.segments.canvas.eye for scene in (self, other)):
             ours, theirs = self.each("height")[:, None] + HEIGHT_NOISE, other.each("height") + HEIGHT_NOISE
             squares += (np.log(ours / theirs) / HEIGHT_UNIT) ** 2
         return turn, np.sqrt(squares)

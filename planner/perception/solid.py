@@ -127,7 +127,9 @@ class SolidEncoder:
         ]
 
     def _joined(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
-        """Slots that touch are one object if they claim one footprint, or if together they make a surer one."""
+        """Slots that touch are one object if they claim one footprint, or if together
+        they make a surer one.
+        """
         config, pairs, tried = self.config, list(combinations(found, 2)), 0
         while pairs and tried < 2 * len(found):
             a, b = pairs.pop()
@@ -170,7 +172,9 @@ class SolidEncoder:
         return found.mask * (1 - cv2.dilate(found.silhouette(segments.canvas).view(np.uint8), NEIGHBOURS))
 
     def _height(self, guessed: float, window: Window, offset: np.ndarray, lean: np.ndarray) -> float:
-        """The network's guess, mixed with what parallax says: a top that lies past its footprint is higher."""
+        """The network's guess, mixed with what parallax says: a top that lies past its
+        footprint is higher.
+        """
         doubt = self.config.least_lean**2
         rise = ((guessed - window.height) * doubt - self.config.gain * offset @ lean) / (doubt + lean @ lean)
         return float(np.clip(window.height + rise, *HEIGHTS))

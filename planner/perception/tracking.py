@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import distance_to_segment
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoder import Segments, bodies
+from slotpush.planner.perception.encoder import Segments, bodies, touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
 
@@ -19,6 +19,10 @@ class TrackerConfig:
     unlike: tuple[float, float] = (0.16, 0.55)
     sharp: float = 0.018  # of `Scene.blur`
     unlike_per_blur: float = 8.0
+    light: float = (
+        0.07  # of a difference in colour does not count, or a shadow would swap a disc and a hexagon
+    )
+    piece: float = 0.07  # a slot with more blur than this that touches a known object is its wall or shadow
     poor_view: float = 0.35  # the most that is put down to a view in which all objects look odd
     at_work: float = 0.15  # more, once the objects have matched
     crowded: float = 0.3  # and more again for one that a neighbour may partly hide
@@ -86,7 +90,10 @@ class Tracker:
         self._heights += _weighted_heights(scene)[:, : len(self.known)]
 
     def with_heights(self, segments: Segments) -> Segments:
-        """Where an object is expected, its height is taken from all looks so far. One may not tell wall from top."""
+        """Where an object is expected, its height is taken from all looks so far.
+
+        One may not tell wall from top.
+        """
         if self.expected is None or segments.canvas.eye is None:
             return segments
         heights = segments.heights.copy()
@@ -100,7 +107,8 @@ class Tracker:
     def regrouped(self, segments: Segments) -> tuple[Segments, int]:
         """The objects' pixels, dealt out by where each is expected.
 
-        It parts what ran together, and the reverse. The count is of the masks that are known objects', which come first.
+        It parts what ran together, and the reverse. The count is of the masks that are known
+        objects', which come first.
         """
         assert self.expected is not None
         canvas = segments.canvas
@@ -139,8 +147,14 @@ class Tracker:
             ):
                 objects[k] = remembered = replace(expected.objects[k], hidden=True)
                 spare = [row for row in spare if not _shows(scene.objects[row], remembered, scene)]
-        dismissed = outside | _beside_arm(scene)  # an arm's own fittings look like objects
+        dismissed = outside | beside_arm(scene)  # an arm's own fittings look like objects
         strange = [row for row in spare if not dismissed[row] and scene.objects[row].confidence > CONFIDENT]
+        strange = [
+            row
+            for row in strange
+            if scene.blur[row] < self.config.piece
+            or not any(touch(scene.objects[row], found) for found in objects if found)
+        ]
         if remember and expected:  # what shows where a known object was expected is a piece of that one
             strange = [
                 row
@@ -169,7 +183,7 @@ class Tracker:
         """For each object and each known one: the cost of pairing them, and by how much
         they are too unlike.
         """
-        config, unlike = self.config, scene.compare(self.known)[1]
+        config, unlike = self.config, scene.compare(self.known, light=self.config.light)[1]
         blur = np.maximum(scene.blur[:, None], self.known.blur)
         allowed = np.clip(config.unlike[0] + config.unlike_per_blur * (blur - config.sharp), *config.unlike)
         if min(unlike.shape) > 2:
@@ -188,9 +202,9 @@ class Tracker:
             )
             costs += config.prior * np.minimum(apart / config.astray, 1)
             allowed = np.where(outside[:, None] & (apart > config.astray), 0, allowed + config.at_work)
-            allowed[_beside_arm(scene)] = np.minimum(allowed, config.beside_arm + 2 * blur)[
-                _beside_arm(scene)
-            ]
+        allowed = np.where(
+            beside_arm(scene)[:, None], np.minimum(allowed, config.beside_arm + 2 * blur), allowed
+        )
         return costs, unlike - allowed
 
     def _covered(self, expected: Detection, scene: Scene, rows: list[int]) -> bool:
@@ -225,7 +239,7 @@ class Tracker:
         return Refusal(Code.OBJECTS_DIFFER, reason, pixels)
 
 
-def _beside_arm(scene: Scene) -> np.ndarray:
+def beside_arm(scene: Scene) -> np.ndarray:
     assert scene.segments is not None
     edge = scene.segments.beside_foreign
     return np.array([edge.any() and (found.mask * edge).sum() > 1 for found in scene.objects], bool)

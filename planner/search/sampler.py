@@ -99,11 +99,14 @@ class PushSampler:
         """(K, P). Points are complex here, which makes a turn one product."""
         return as_complex(self.scene.outlines)
 
-    def targets(self, unmet: np.ndarray) -> np.ndarray:
-        """The unfinished objects that show; and of those, first the ones whose whole base does."""
+    def targets(self, unmet: np.ndarray, stalled: bool) -> np.ndarray:
+        """The unfinished objects that show; and of those, first the ones whose whole base does.
+
+        Once the work has `stalled`, the others get their turn.
+        """
         shown = unmet & ~self.hidden
         clear = shown & (self._screens == 0)
-        return clear if clear.any() else shown
+        return clear if clear.any() and not stalled else shown
 
     def needs(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> the metres of pushing that each object needs, as far as one stroke goes."""

@@ -26,9 +26,10 @@ def test_an_exported_everyday_holds_its_backbone(lay, tmp_path, monkeypatch, cap
         assert main(["export", "everyday", "--out", str(tmp_path / "out"), "--json"]) == 0
         assert json.loads(capfd.readouterr().out)["bundle"] == str(tmp_path / "out")
     monkeypatch.delattr(backbone, "fetch_backbone")
-    assert [seen.name for seen in Planner.load(tmp_path / "out").observe(lay(("cyan_u", 0, 0, 0)))] == [
+    assert [seen.name for seen in Planner.load(tmp_path / "out").observe(lay(("cyan_u", 0.1, 0, 1)))] == [
         "cyan_u"
     ]
+    monkeypatch.undo()
     (tmp_path / "out" / backbone.FILE).write_bytes(b"cut")
     assert main(["export", "everyday", "--out", str(tmp_path / "out")]) == 2
     assert "backbone.onnx does not match its hash" in capfd.readouterr().err

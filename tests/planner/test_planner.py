@@ -24,8 +24,9 @@ from slotpush.workflows.evaluate.episodes import Trial, play
     ],
     ids=str,
 )
-def test_it_solves_the_tasks_and_says_so(planner, trial):
+def test_it_solves_the_tasks_and_says_so(trial):
     env = trial.make_env()
+    planner = trial.make_planner(env)
     outcomes = [list(play(trial, env, planner, seed))[-1].outcome for seed in range(3)]
     env.close()
     assert outcomes.count("success") >= 2 and "false claim" not in outcomes

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 
 from slotpush import SlotpushError
@@ -14,6 +15,7 @@ from slotpush.core.library import read_outlines
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner
 from slotpush.workflows.inspection import describe
+from slotpush.world_model.model import WorldModel
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
 # Each format's file, and a fact that must be read from it.
@@ -47,7 +49,19 @@ def copies(tmp_path):
 
 
 def test_every_format_has_a_fixture():
-    assert set(FILES) == set(VERSIONS)
+    found = [describe(path) for path in (FIXTURES.with_name("v2")).iterdir()]
+    newest = dict.fromkeys(FILES, 1) | {
+        about["format"].removeprefix("slotpush-"): about["version"] for about in found
+    }
+    assert newest == VERSIONS
+
+
+def test_the_products_own_readers_take_version_2():
+    folder = FIXTURES.with_name("v2")
+    setup = Setup.load(folder / "setup.yaml")
+    assert setup.fixtures[0].height == 0.04 and not setup.pusher.lifts
+    assert Planner.load(folder / "bundle").model.encode(np.zeros((64, 64, 3), np.uint8)).shape[1] == 68
+    assert WorldModel.load(folder / "weights.safetensors")[0].config.glimpse.descriptor == 4
 
 
 @pytest.mark.parametrize("kind", FILES)

@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from slotpush.core.encoding.inputs import GLIMPSE, HEIGHTS
+from slotpush.core.encoding.inputs import CALIBRATED, GLIMPSE, HEIGHTS
 from slotpush.core.encoding.slot_layout import COLOR, PRESENT, SIZE, SlotLayout
 from slotpush.world_model.encoder.glimpse import TOP, Reading
 from slotpush.world_model.encoder.slot_state import SlotState, harmonics, turned
 from slotpush.world_model.slots import pixel_grid
 
 SHARPNESS = 1.5  # a hedged edge would count as part of the shape
+PLAIN = 0.08  # a stronger harmonic than this is a real notch or corner
 PATTERN_RINGS = (0.15, 0.35, 0.55)  # in halves of the window
 PATTERN_ORDERS = 5
 
@@ -47,6 +48,9 @@ class Readout(nn.Module):
         shifts but does not blur; `offsets` lead from the one to the other.
         """
         maps = ((SHARPNESS * read.footprints).sigmoid() - 0.1).mul(1.25).clamp(0, 1)
+        # With no parallax, nothing is hidden where the table shows. A notch there is not to be filled in.
+        covered = (6 * glimpses[:, TOP.stop : TOP.stop + 2].sum(1) + glimpses[:, CALIBRATED]).clamp(max=1)
+        maps = torch.stack([maps[:, 0], maps[:, 1] * covered], 1)
         local = self.state(maps[:, 1:], glimpses[:, TOP])[:, 0]
         base = maps[:, 0].flatten(1)
         centre = (base @ self.places + 1e-3 * local[:, :2]) / (base.sum(1, keepdim=True) + 1e-3)
@@ -59,7 +63,9 @@ class Readout(nn.Module):
         spectra = harmonics(local, self.layout)
         # A guess at a round object's hidden side shows in the low orders. The high ones tell a hexagon.
         orders = torch.arange(spectra.shape[3])
-        spectra = spectra * ((read.round < 0)[:, None, None, None] | (orders == 0) | (orders > 4))
+        plain = spectra[..., 1:].square().sum((1, 2)).amax(1) < PLAIN**2
+        kept = ~((read.round > 0) & plain)[:, None, None, None] | (orders == 0) | (orders > 4)
+        spectra = spectra * kept
         fields = [
             windows[:, :2] + to_table(*centre.chunk(2, 1)),
             local[:, 2 : PRESENT + 1],

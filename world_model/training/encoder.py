@@ -92,7 +92,13 @@ def _first_model(init: Path, config: EncoderConfig) -> tuple[WorldModel, dict[st
         if first.config.glimpse is None:
             level = len(first.config.slots.widths) - 1
             torch.nn.init.dirac_(net.get_parameter(f"merge.{level}.weight"))
-            for name in ("stem.weight", "head.weight", f"narrow.{level}.weight"):
+            for name in (
+                "stem.weight",
+                "head.weight",
+                f"narrow.{level}.weight",
+                f"narrow.{level}.bias",
+                f"merge.{level}.bias",
+            ):
                 net.get_parameter(name).zero_()
         for name, weights in model.state_dict().items():
             if name in known:

@@ -63,7 +63,7 @@ def _nested(found: About) -> bool:
 def _folder(folder: Path) -> About:
     if (folder / "manifest.json").is_file():
         return _bundle(folder)
-    if (shards := sorted(folder.glob("*.h5"))) and not _holds_stills(folder):
+    if shards := sorted(folder.glob("*.h5")):
         return _dataset(shards)
     if (folder / SETTINGS_FILE).is_file():
         return _yaml(folder / SETTINGS_FILE, None)
@@ -75,10 +75,6 @@ def _folder(folder: Path) -> About:
     steps = {name: about["step"] for name, about in checkpoints.items() if "step" in about}
     holds = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
     return found | {"holds": holds} | ({"steps_done": steps} if steps else {})
-
-
-def _holds_stills(folder: Path) -> bool:
-    return (folder / RUN_FILE).is_file() and read_json(folder / RUN_FILE)["config"]["command"] == "stills"
 
 
 def _file(path: Path, setup: Path | None) -> About:
@@ -113,9 +109,21 @@ def _bundle(folder: Path) -> About:
     }
 
 
-def _dataset(shards: list[Path]) -> About:
+def _stills(shards: list[Path]) -> About:
     from slotpush.core.formats.dataset import open_shard
 
+    count = 0
+    for shard in shards:
+        with open_shard(shard, "stills") as file:
+            count, version = count + len(file["pitch"]), int(file.attrs["version"])
+    return {"format": "slotpush-stills", "version": version, "shards": len(shards), "stills": count}
+
+
+def _dataset(shards: list[Path]) -> About:
+    from slotpush.core.formats.dataset import format_of, open_shard
+
+    if format_of(shards[0]) == "slotpush-stills":
+        return _stills(shards)
     frames = pushes = 0
     for shard in shards:
         with open_shard(shard) as file:

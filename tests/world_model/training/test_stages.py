@@ -17,7 +17,6 @@ from slotpush import SlotpushError
 from slotpush.cli.main import main
 from slotpush.core.schedule import Schedule, TrainConfig
 from slotpush.core.setup import Workspace
-from slotpush.planner.bundles import SHIPPED
 from slotpush.world_model.data.frames import Frames
 from slotpush.world_model.encoder.flat import has_fast_bf16
 from slotpush.world_model.model import WorldModel
@@ -118,7 +117,7 @@ def test_two_torchrun_processes_match_one_with_the_same_total_batch(tmp_path):
         assert apart.norm() < rounding * moved.norm()
 
 
-def test_collapsed_slots_stop_the_run_with_a_picture(tmp_path, monkeypatch):
+def test_collapsed_slots_stop_the_run_with_a_picture(tmp_path, monkeypatch, first_release):
     monkeypatch.setattr(train_slots, "COLLAPSE_AFTER", 6)
     ruinous = Schedule(12, 4, learning_rate=3.0, checkpoint_every=6)
     with pytest.raises(SlotpushError, match=r"the slots collapsed: after (6|12) steps they find 0%"):
@@ -127,7 +126,7 @@ def test_collapsed_slots_stop_the_run_with_a_picture(tmp_path, monkeypatch):
     assert not (tmp_path / "ruined" / "weights.safetensors").exists()
     frames = Frames(tuple(sorted(DATA.glob("*.h5"))), Workspace(), "masks")
     train_slots.train_slots(
-        WorldModel.load(SHIPPED["compact"])[0].slots, frames, Schedule(6, 4, 1e-5), tmp_path, 0
+        WorldModel.load(first_release)[0].slots, frames, Schedule(6, 4, 1e-5), tmp_path, 0
     )
     assert (tmp_path / "slots.safetensors").exists()
 

@@ -20,6 +20,7 @@ HEIGHT_SCALE = 16  # the segmenter's pixels, for one unit of height
 GLIMPSE = 48  # pixels across
 PLANE_CHANNELS = 7  # red, green, blue, the slot's mask, other slots', the height map, and where that is known
 GLIMPSE_CHANNELS = 2 * PLANE_CHANNELS + 5
+CALIBRATED = 2 * PLANE_CHANNELS + 3  # the channel that says whether the lean is known
 MARGIN = (1.3, 0.005)  # a window is this many times its footprint, and this many metres more on each side
 HEIGHTS = (0.003, 0.25)  # m
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1]], np.float32)

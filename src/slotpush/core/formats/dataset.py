@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,13 @@ def open_shard(path: Path, kind: str = "dataset") -> Iterator[h5py.File]:
             f"{path} is damaged, or is not a slotpush {kind} ({error}). "
             "Delete it and run the command that collected it again, which writes only what is missing."
         ) from error
+
+
+def format_of(path: Path) -> object:
+    """None for a file that does not open."""
+    with suppress(OSError), h5py.File(path, "r") as file:
+        return file.attrs.get("format")
+    return None
 
 
 def find_shards(folder: Path) -> tuple[list[Path], dict[str, Any]]:
