@@ -22,7 +22,9 @@ class TrackerConfig:
     light: float = (
         0.07  # of a difference in colour does not count, or a shadow would swap a disc and a hexagon
     )
-    piece: float = 0.07  # a slot with more blur than this that touches a known object is its wall or shadow
+    piece: float = (
+        0.07  # a slot with more blur than this that touches a larger, known object is its wall or shadow
+    )
     poor_view: float = 0.35  # the most that is put down to a view in which all objects look odd
     at_work: float = 0.15  # more, once the objects have matched
     crowded: float = 0.3  # and more again for one that a neighbour may partly hide
@@ -34,6 +36,7 @@ class TrackerConfig:
     )
     astray: float = 0.05  # m
     hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
+    fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
     drift: float = 0.003  # m of error, for each push that may have moved a hidden object
 
@@ -153,7 +156,7 @@ class Tracker:
             row
             for row in strange
             if scene.blur[row] < self.config.piece
-            or not any(touch(scene.objects[row], found) for found in objects if found)
+            or not any(_lesser(scene.objects[row], found) for found in objects if found)
         ]
         if remember and expected:  # what shows where a known object was expected is a piece of that one
             strange = [
@@ -163,6 +166,7 @@ class Tracker:
             ]
         others = [scene.objects[row] for row in strange]
         missing = [k for k, found in enumerate(objects) if found is None]
+        self._check_arm(scene, [row for row in spare if not outside[row]], bool(missing))
         if missing or (others and not self._others_allowed):
             raise self._refusal(scene, missing, others, [row for row in spare if not dismissed[row]])
         if remember and expected:
@@ -178,6 +182,18 @@ class Tracker:
             ]
         obstacles = [scene.objects[row] for row in spare if scene.objects[row] not in others]
         return replace(scene.of([*filter(None, objects), *others]), obstacles=(*scene.obstacles, *obstacles))
+
+    def _check_arm(self, scene: Scene, spare: list[int], missing: bool) -> None:
+        """Something unknown on an arm may be a fist on a sleeve; and an arm may hide what is missing."""
+        assert scene.segments is not None
+        segments, beside = scene.segments, beside_arm(scene)
+        held = sum((scene.objects[row].mask for row in spare if beside[row]), np.zeros_like(segments.foreign))
+        area = segments.canvas.pitch**2
+        if held.sum() * area > self.config.fist or (
+            missing and segments.beside_foreign.sum() * area > 2 * self.config.fist
+        ):
+            reason = "A hand is over the workspace, or an arm hides an object that must be seen."
+            raise Refusal(Code.OCCLUDED, reason, held + segments.foreign > 0.5)
 
     def _costs(self, scene: Scene, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each object and each known one: the cost of pairing them, and by how much
@@ -248,6 +264,10 @@ def beside_arm(scene: Scene) -> np.ndarray:
 def _weighted_heights(scene: Scene) -> np.ndarray:
     weights = ~scene.each("hidden") / scene.each("error") ** 2
     return np.stack([weights * scene.each("height"), weights])
+
+
+def _lesser(piece: Detection, whole: Detection) -> bool:
+    return touch(piece, whole) and bool(piece.mask.sum() < 0.8 * whole.mask.sum())
 
 
 def _shows(found: Detection, remembered: Detection, scene: Scene) -> bool:
