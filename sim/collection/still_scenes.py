@@ -8,17 +8,19 @@ import shapely
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import PITCHES
+from slotpush.core.formats.stills import MOST_OBJECTS
 from slotpush.core.geometry import place, rotate
 from slotpush.sim.collection.exploration import as_hardware
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.prints import any_color
-from slotpush.sim.objects.shapes import generate_bar, generate_part
+from slotpush.sim.objects.shapes import generate_bar, generate_part, generate_tiles
 from slotpush.sim.objects.solids import generate_solid, oval, rectangle
 from slotpush.sim.rendering.top_down import CAMERA_HEIGHT
 
 SIDE = 320  # pixels
 PITCH = PITCHES[1]
 FRAME_PLANE = 0.027  # m; a frame that comes without its calibration is taken to be rectified to this height
+_NO_BLOCK = np.zeros((0, 3))
 
 
 def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
@@ -28,7 +30,8 @@ def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
         return Canvas((SIDE, SIDE), pitch, eye=(0.0, 0.0, CAMERA_HEIGHT))
     distance = rng.uniform(0.75, 1.4) * pitch / PITCH
     if kind == "calibrated":
-        tilt, side, plane = rng.triangular(0, 30, 58), rng.triangular(-50, 0, 50), 0.0
+        tilt = rng.triangular(0, 30, 58) if rng.random() < 0.8 else rng.uniform(45, 64)
+        side, plane = rng.triangular(-50, 0, 50), 0.0
     else:
         tilt, side, plane = rng.uniform(0, 36), rng.uniform(-180, 180), FRAME_PLANE
     x, y = rotate(np.array([0, -distance * np.sin(np.radians(tilt))]), np.radians(side)).tolist()
@@ -48,7 +51,10 @@ def _block(rng: np.random.Generator, size: float) -> Part:
 
 def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Part]:
     """Blocks of one colour each, or mostly everyday things. `zoom` is below 1 on a smaller table."""
-    count = int(rng.integers(5, 16 if everyday else 18))
+    count, kind = int(rng.integers(5, 16 if everyday else 18)), rng.random()
+    if not everyday and kind < 0.14:  # a swarm of small twins
+        kinds = [_block(rng, size) for size in rng.uniform(0.024, 0.042, rng.integers(2, 5))]
+        return [kinds[i] for i in rng.integers(len(kinds), size=rng.integers(20, MOST_OBJECTS + 1))]
     sizes = (
         rng.triangular(0.025, 0.09 if everyday else 0.055, 0.2 if everyday else 0.16, count) * zoom
     ).clip(0.022)
@@ -56,6 +62,12 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
         generate_solid(rng, s) if everyday and rng.random() < 0.9 else _block(rng, max(s, 0.028))
         for s in sizes
     ]
+    if kind > 0.85:  # an appliance, or a few flat plates
+        large = rng.uniform(0.14, 0.26, 1 if everyday else 3) * zoom
+        parts[: len(large)] = [
+            generate_solid(rng, s) if everyday else replace(_block(rng, s), height=rng.uniform(0.004, 0.02))
+            for s in large
+        ]
     if not everyday:
         parts = as_hardware(parts, rng) if rng.random() < 0.3 else parts
         if rng.random() < 0.45:
@@ -66,12 +78,31 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
     return parts
 
 
-def lay_out(parts: Sequence[Part], half: float, rng: np.random.Generator) -> np.ndarray:
-    """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away."""
+def draw_block(rng: np.random.Generator) -> tuple[list[Part], np.ndarray]:
+    """Tiles that make up one block, and their poses in it."""
+    tiles, poses = generate_tiles(rng, int(rng.integers(3, 8)), rng.uniform(0.02, 0.04), rng.uniform(0, 0.005))
+    colors = [tile.color for tile in tiles[: rng.choice([2, 8, 8])]]
+    height = rng.uniform(0.008, 0.035)
+    return [replace(t, color=colors[i % len(colors)], height=height) for i, t in enumerate(tiles)], poses
+
+
+def lay_out(
+    parts: Sequence[Part], half: float, rng: np.random.Generator, block: np.ndarray = _NO_BLOCK
+) -> np.ndarray:
+    """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away.
+
+    Most of the first objects keep the poses that `block` gives them, among themselves.
+    """
     poses = np.full((len(parts), 3), 9.0)
     laid: list[tuple[np.ndarray, shapely.Polygon]] = []
-    crowded = rng.uniform(0.05, 0.7)
+    crowded = rng.uniform(0.05, 0.7) + 0.25 * (len(parts) > 19)
+    origin = np.array([*rng.uniform(-half, half, 2) / 2, rng.uniform(-np.pi, np.pi)])
+    for index in np.flatnonzero(rng.random(len(block)) < 0.85):
+        poses[index] = *place(block[[index], :2], origin)[0], block[index, 2] + origin[2]
+        laid.append((poses[index], shapely.Polygon(place(parts[index].outline, poses[index]))))
     for index, part in enumerate(parts):
+        if poses[index, 0] < 9:
+            continue
         for _ in range(20):
             pose = np.array([*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)])
             if laid and rng.random() < crowded:

@@ -15,7 +15,7 @@ from slotpush.core.formats.files import claim_folder, require_claimed
 from slotpush.core.formats.stills import ARM, HAND, HEIGHT_UNIT, JUNK, RING_POINTS, Still
 from slotpush.core.geometry import place
 from slotpush.core.jobs.parallel import check_engine, parallel_map
-from slotpush.sim.collection.still_scenes import PITCH, SIDE, draw_parts, draw_view, lay_out
+from slotpush.sim.collection.still_scenes import PITCH, SIDE, draw_block, draw_parts, draw_view, lay_out
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.limbs import draw_arm, draw_hand
 from slotpush.sim.objects.meshes import surface_of
@@ -26,7 +26,7 @@ from slotpush.sim.rendering.studio import Lighting, Studio, shade, uneven_light
 
 SHARD_STILLS = 100
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
-VIEWS = {"calibrated": (0.6, 0.8), "uncalibrated": (0.29, 0.35), "plain": (0.11, 0.25)}
+VIEWS = {"calibrated": (0.58, 0.8), "uncalibrated": (0.28, 0.35), "plain": (0.14, 0.15)}
 OVERSAMPLING = 1.4  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
 
@@ -68,22 +68,20 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     kind = str(rng.choice(list(VIEWS), p=[share for share, _ in VIEWS.values()]))
     plain, canvas = kind == "plain", draw_view(kind, rng)
     fine, half = canvas if plain else canvas.scaled(OVERSAMPLING), SIDE * canvas.pitch / 2
-    parts = draw_parts(rng.random() < VIEWS[kind][1], (canvas.pitch / PITCH) ** 0.5, rng)
+    everyday = rng.random() < VIEWS[kind][1]
+    parts = draw_parts(everyday, (canvas.pitch / PITCH) ** 0.5, rng)
     parts = [
         library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts
     ]
+    tiles, block = draw_block(rng) if not everyday and rng.random() < 0.22 else ([], np.zeros((0, 3)))
+    parts = [*tiles, *parts[: 8 if tiles else None]]
     limb = rng.choice([0, ARM, HAND], p=[0.62, 0.24, 0.14])
     surfaces = [surface_of(part) for part in parts]
     if limb:
         tip = np.array([0, 0, rng.uniform(0.01, 0.22 if limb == ARM else 0.12)])
         surfaces.append((draw_arm if limb == ARM else draw_hand)(tip, 0, rng))
     names = np.array([0, *range(1, len(parts) + 1), limb], np.uint8)
-    finish = (
-        rng.random((len(surfaces), 2))
-        * (0.7, 0.75)
-        * (rng.random((len(surfaces), 2)) < (0.35, 0.05))
-        * (not plain)
-    )
+    finish = _finish(parts, rng) * (not plain)
     side = fine.shape[0]
     if plain:
         color = TABLE_COLOR if rng.random() < 0.7 else rng.uniform(170, 255) * rng.uniform(0.93, 1, 3)
@@ -96,7 +94,7 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     lens = int(rng.integers(2**32))
     with tempfile.TemporaryDirectory() as scratch, closing(Studio(surfaces, Path(scratch))) as studio:
         for _ in range(2):
-            poses = lay_out(parts, 0.92 * half, rng)
+            poses = lay_out(parts, 0.92 * half, rng, block)
             reach = np.array([[*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)]])
             reach[:, :2] -= canvas.lean(reach[:, :2]) * 0.1
             studio.place(np.vstack([poses, reach])[: len(surfaces)])
@@ -125,6 +123,13 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
                 footprints,
                 np.array([part.height for part in parts]),
             )
+
+
+def _finish(parts: list[Part], rng: np.random.Generator) -> np.ndarray:
+    """The gloss and translucency of each part, and of a limb. Slender things are more often metal or clear."""
+    slender = np.array([*(part.height > 2.5 * part.radius for part in parts), False])[:, None]
+    shares = np.where(slender, (0.6, 0.2), (0.35, 0.04))
+    return rng.random(shares.shape) * (0.7, 0.8) * (rng.random(shares.shape) < shares)
 
 
 def _ring(part: Part) -> np.ndarray:

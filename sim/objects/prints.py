@@ -97,4 +97,6 @@ def draw_print(rng: np.random.Generator, photos: tuple[str, ...] = TRAINING_PHOT
         edge = int(rng.uniform(0.05, 0.5) * SIDE)
         sides[np.s_[:edge] if rng.random() < 0.6 else np.s_[-edge:]] = any_color(rng)
     lid = any_color(rng) if rng.random() < 0.2 + 0.25 * busy else base
+    if rng.random() < 0.15:  # bare metal
+        lid = rng.uniform(110, 225) * rng.uniform(0.97, 1.03, 3)
     return np.vstack([_panel(lid, busy * (rng.random() < 0.75), photos, rng), sides])

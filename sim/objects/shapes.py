@@ -17,6 +17,14 @@ from slotpush.sim.objects.part import Color, Part
 SIZE_RANGE = (0.03, 0.15)  # metres across
 MAX_CORNERS = 12
 MIN_LIMB = 0.009  # metres; nothing thinner shows in the model's image
+_TILES = (
+    [[1, 1]],
+    [[1, 1, 1]],
+    [[1, 1], [1, 1]],
+    [[1, 1], [1, 0]],
+    [[1, 1, 1], [1, 0, 0]],
+    [[1, 1, 1], [0, 0, 1]],
+)
 
 
 def random_color(rng: np.random.Generator) -> Color:
@@ -46,6 +54,39 @@ def generate_bar(rng: np.random.Generator, length: float) -> Part:
     width = np.exp(rng.uniform(np.log(MIN_LIMB), np.log(0.5 * length)))
     outline = shapely.box(0, 0, length, width).exterior.coords
     return Part("generated", np.array(outline), random_color(rng), rng.uniform(0.008, min(0.04, 1.2 * width)))
+
+
+def generate_tiles(
+    rng: np.random.Generator, count: int, cell: float, gap: float
+) -> tuple[list[Part], np.ndarray]:
+    """Rectangles and L shapes that fill a rectangle about the origin, `gap` apart; and their poses in it."""
+    rows = max(2, round((3.2 * count) ** 0.5))
+    columns = round(3.2 * count / rows + 0.3)
+    while len(tiling := _tiling(rows, columns, rng)) != count or all(t.equals(t.envelope) for t in tiling):
+        pass
+    parts, poses = [], np.zeros((count, 3))
+    for pose, tile, color in zip(poses, tiling, np.resize(rng.permutation(len(PALETTE)), count), strict=True):
+        sized = affinity.affine_transform(tile, [cell, 0, 0, cell, -cell * columns / 2, -cell * rows / 2])
+        polygon = sized.simplify(1e-9).buffer(-gap / 2, join_style="mitre")
+        pose[:2] = polygon.centroid.coords[0]
+        parts.append(Part(f"tile_{len(parts) + 1}", np.array(polygon.exterior.coords), PALETTE[color], 0.02))
+    return parts, poses
+
+
+def _tiling(rows: int, columns: int, rng: np.random.Generator) -> list[shapely.Polygon]:
+    """Empty where chance has left a hole that no tile fits."""
+    free, tiling = np.ones((rows, columns), bool), []
+    while free.any():
+        for choice in rng.permutation(len(_TILES)):
+            cells = np.argwhere(np.rot90(_TILES[choice], int(rng.integers(4))))
+            cells += np.argwhere(free)[0] - cells[0]
+            if (cells >= 0).all() and (cells < free.shape).all() and free[tuple(cells.T)].all():
+                break
+        else:
+            return []
+        free[tuple(cells.T)] = False
+        tiling.append(shapely.union_all([shapely.box(x, y, x + 1, y + 1) for y, x in cells]))
+    return tiling
 
 
 def _sized(polygon: shapely.Polygon, size: float) -> shapely.Polygon:

@@ -133,6 +133,20 @@ def _bottle(size: float, rng: np.random.Generator) -> Loft:
     return Loft(ring, rng.uniform(0.06, min(0.2, 3.2 * size + 0.01)), profile)
 
 
+def _drink(size: float, rng: np.random.Generator) -> Loft:
+    """A tall can or a slim bottle, which a low camera sees far more of than of its footprint."""
+    size = min(size, rng.uniform(0.05, 0.075))
+    return replace((_can, _can, _bottle)[rng.integers(3)](size, rng), height=size * rng.uniform(1.6, 3.1))
+
+
+def _appliance(size: float, rng: np.random.Generator) -> Loft:
+    """A pot, a kettle or a toaster: broad, with a waist or a shoulder and a lid."""
+    ring = oval(size, size * min(rng.uniform(0.5, 1.4), 1), rng.uniform(2, 5), int(rng.choice([8, 24])))
+    widths, levels = rng.uniform(0.65, 1, 4), (0, *np.sort(rng.uniform(0.1, 0.8, 2)), 0.85)
+    profile = (*zip(widths / widths.max(), levels, strict=True), (rng.uniform(0.1, 0.5), 0.92), (0.1, 1))
+    return Loft(ring, min(size * rng.uniform(0.3, 1.6), 0.18), profile)
+
+
 def _vessel(size: float, rng: np.random.Generator) -> Loft:
     """A cup, a bowl or a tray."""
     foot, wall, floor = rng.uniform(0.5, 1), rng.uniform(0.72, 0.95), rng.uniform(0.1, 0.7)
@@ -171,21 +185,23 @@ def _sloping(size: float, rng: np.random.Generator) -> Loft:
 
 
 _FAMILIES: dict[Callable[[float, np.random.Generator], Loft], float] = {
-    _box: 0.32,
-    _can: 0.22,
-    _bottle: 0.09,
-    _vessel: 0.1,
-    _fruit: 0.09,
-    _lying: 0.09,
-    _sloping: 0.09,
+    _box: 0.3,
+    _can: 0.16,
+    _bottle: 0.06,
+    _drink: 0.1,
+    _appliance: 0.05,
+    _vessel: 0.09,
+    _fruit: 0.08,
+    _lying: 0.08,
+    _sloping: 0.08,
 }
 
 
 def generate_solid(rng: np.random.Generator, size: float) -> Part:
     """A random everyday object for training, about `size` metres across."""
     texture = draw_print(rng, busy=rng.choice([0, 0, 0.5, 1, 1, 1.6]))
-    if rng.random() < 0.12:
+    if rng.random() < 0.15:
         prism = generate_part(rng, max(size, 0.03))
-        return printed(replace(prism, height=rng.uniform(0.008, 0.8 * size)), texture)
+        return printed(replace(prism, height=0.006 + 0.8 * size * rng.random() ** 2), texture)
     family = list(_FAMILIES)[rng.choice(len(_FAMILIES), p=list(_FAMILIES.values()))]
     return family(size, rng).part("generated", texture)

@@ -3,6 +3,8 @@
 Nothing here is an object: mats, marks, stains, glare and the table's edge.
 """
 
+import string
+
 import cv2
 import numpy as np
 
@@ -30,18 +32,31 @@ def _rectangle(side: int, centre: np.ndarray, size: np.ndarray, angle: float) ->
     return cv2.fillConvexPoly(np.zeros((side, side), np.uint8), corners.astype(np.int32), (255,))
 
 
+def _logo(table: Image, ink: np.ndarray, size: float, rng: np.random.Generator) -> None:
+    """Bold print: a crescent or a ring, and a word beside it."""
+    at, shape = rng.uniform(0, len(table), 2), np.zeros(table.shape[:2], np.uint8)
+    for centre, share, value in ((at, 1, 255), (at + rng.normal(0, size / 8, 2), rng.uniform(0.6, 0.95), 0)):
+        cv2.circle(shape, centre.astype(int).tolist(), int(share * size / 2), (value,), -1)
+    if rng.random() < 0.6:
+        word, corner = "".join(rng.choice(list(string.ascii_uppercase), 5)), (at + size * 0.55).astype(int)
+        cv2.putText(shape, word, corner.tolist(), cv2.FONT_HERSHEY_DUPLEX, size / 45, (255,), int(size / 9) + 1)
+    table[np.rot90(shape, int(rng.integers(4))) > 0] = ink
+
+
 def draw_table(side: int, rng: np.random.Generator) -> Image:
     """A square picture of an empty table, before any light falls on it."""
     table = _material(side, rng)
     if rng.random() < 0.25:  # a mat or a sheet, larger than any object
         mat = _rectangle(side, rng.uniform(0.3, 0.7, 2), rng.uniform(0.45, 1, 2), rng.normal(0, 8))
         cv2.copyTo(_material(side, rng), mat, table)
-    if rng.random() < 0.4:
+    if rng.random() < 0.45:
         marked, dark = table.copy(), rng.uniform(10, 90) * rng.uniform(0.8, 1.3, 3)
         for _ in range(rng.integers(1, 7)):
             scribble(
                 marked, dark if rng.random() < 0.75 else any_color(rng), side * rng.uniform(0.02, 0.13), rng
             )
+        for _ in range(rng.choice([0, 0, 1, 3])):
+            _logo(marked, dark, side * rng.uniform(0.02, 0.09), rng)
         for spot in rng.integers(side, size=(rng.integers(8), 2)).tolist():  # crumbs and screw holes
             cv2.circle(marked, spot, int(rng.integers(1, 4)), any_color(rng).tolist(), -1, cv2.LINE_AA)
         # Ink lets the table's grain through, and wears off.

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from slotpush.world_model.encoder.flat import has_fast_bf16
+
 MOMENTUM = 0.95
 SECOND_MOMENT = 0.98
 NARROWEST = 16  # a bias, or a layer with fewer inputs or outputs than this, takes Adam's step
@@ -42,10 +44,10 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     """A few Newton-Schulz rounds bring every singular value near one."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T.contiguous()
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(torch.bfloat16 if has_fast_bf16(matrix.device) else None)
     for _ in range(4):
         gram = matrix @ matrix.T
         matrix = torch.addmm(
             matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
         )
-    return matrix
+    return matrix.float()

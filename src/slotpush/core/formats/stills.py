@@ -9,7 +9,7 @@ from slotpush.core.camera.canvas import Canvas
 
 # Labels above the objects'.
 JUNK, HAND, ARM = 253, 254, 255
-MOST_OBJECTS = 24  # in one still
+MOST_OBJECTS = 32  # in one still
 RING_POINTS = 128
 HEIGHT_UNIT = 0.001  # m, in a height map
 
