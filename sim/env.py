@@ -11,11 +11,12 @@ from gymnasium import spaces
 from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import require, require_choice
 from slotpush.core.setup import MAX_OBJECTS, Setup
+from slotpush.sim.objects.hidden import with_weight
 from slotpush.sim.objects.library import split_library
 from slotpush.sim.objects.part import Part
 from slotpush.sim.splits import check_split, draw_ids
 from slotpush.sim.table import Table
-from slotpush.sim.tasks import TASKS, lay_scene
+from slotpush.sim.tasks import TASKS, WEIGHT_REACH, lay_scene
 
 Observation = dict[str, np.ndarray]
 
@@ -46,7 +47,11 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         require(
             whole and 1 <= self.count <= MAX_OBJECTS, f"objects must be 1 to {MAX_OBJECTS}, not {objects!r}."
         )
-        check_split(self.split, len(self.library), self.count, library)
+        if self.task.kit is None:
+            check_split(self.split, len(self.library), self.count, library)
+        else:
+            own = library is None and split in (None, "test")
+            require(own, f"The task `{task}` brings its own objects: omit the library and the split.")
         self.setup = Setup.load(setup)
         self.render_mode = render_mode
         self.table = Table(self.setup, render_mode == "human", look, robot, frames)
@@ -74,14 +79,20 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         """
         super().reset(seed=seed)
         options = options or {}
-        self._parts = self._choose(options.get("objects"))
-        goals = options.get("goal_poses")
+        setup = replace(self.setup, keep_out=(*self.setup.keep_out, *options.get("keep_out", ())))
+        if self.task.kit and "objects" not in options:
+            self._parts, goals = self.task.kit(self.count, setup, self.np_random)
+        else:
+            self._parts, goals = self._choose(options.get("objects")), None
+        goals = options.get("goal_poses", goals)
         if goals is not None:
             goals = np.array(goals, float)
             fits = goals.shape == (len(self._parts), 3) and np.isfinite(goals).all()
             require(fits, f"goal_poses needs x, y and yaw for each of the {len(self._parts)} objects.")
-        setup = replace(self.setup, keep_out=(*self.setup.keep_out, *options.get("keep_out", ())))
         starts, self._goals = lay_scene(self.task, self._parts, setup, self.np_random, goals)
+        if self.task.weight:
+            rng = self.np_random
+            self._parts = [with_weight(p, self.task.weight, rng.uniform(*WEIGHT_REACH), rng) for p in self._parts]
         self.table.reset(self._parts, self._goals, rng=self.np_random)
         self._goal_image = self.table.frame()
         self.table.physics.set_poses(starts)

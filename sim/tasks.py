@@ -1,6 +1,6 @@
-"""The four tasks: how their scenes are laid, and when they are solved."""
+"""The tasks: how their scenes are laid, and when they are solved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.errors import SlotpushError
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import Setup
+from slotpush.sim import kits
 from slotpush.sim.objects.part import Part
 
 # Between bounding circles, in metres. They leave the pusher room on every side of a goal.
@@ -16,6 +17,7 @@ EDGE_MARGIN = 0.04
 START_GAP = 0.01
 GOAL_GAP = 0.03
 MIN_TRAVEL = 0.10
+WEIGHT_REACH = (0.3, 0.7)  # of the way from an object's centroid to its edge
 OCCUPIED_WITHIN = 0.015  # an object this near another's goal stands on it
 _LAYOUTS = 300
 _SPOTS = 200
@@ -29,6 +31,9 @@ class Task:
     angle_tolerance: float | None
     pushes: int
     occupied_goals: int = 0
+    far: int | None = None  # how many movers must start MIN_TRAVEL from their goals; None: all
+    weight: float = 0.0  # that each object hides, in its own masses
+    kit: Callable[[int, Setup, np.random.Generator], kits.Kit] | None = None  # in place of a split's objects
 
     def solved(self, poses: np.ndarray, goals: np.ndarray, symmetry: np.ndarray) -> bool:
         distance, angle = pose_errors(poses, goals, symmetry)
@@ -36,9 +41,10 @@ class Task:
         return bool(turned and (distance <= self.position_tolerance).all())
 
     def assign_twins(self, parts: Sequence[Part], poses: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        """`goals`, reordered among identical twins to the least total error, counted in tolerances."""
+        """`goals`, reordered among identical twins: most are met, and then the total error is least."""
         distance, angle = pose_errors(poses[:, None], goals[None], [[part.symmetry] for part in parts])
         error = distance / self.position_tolerance + angle / (self.angle_tolerance or np.inf)
+        error += 1e3 * ((distance > self.position_tolerance) | (angle > (self.angle_tolerance or np.inf)))
         twins = [[a is b or a.is_twin(b) for b in parts] for a in parts]
         return goals[linear_sum_assignment(np.where(twins, error, np.inf))[1]]
 
@@ -48,6 +54,10 @@ TASKS = {
     "rearrange": Task(5, 3, 0.020, None, 30),
     "pose": Task(5, None, 0.010, np.radians(10), 60),
     "clutter": Task(8, None, 0.015, np.radians(15), 120, occupied_goals=2),
+    "loaded": Task(5, None, 0.010, np.radians(10), 60, weight=2),
+    "precise": Task(3, None, 0.002, np.radians(2), 60),
+    "pack": Task(5, None, 0.004, np.radians(5), 100, kit=kits.tiles),
+    "sort": Task(24, None, 0.040, None, 120, far=8, kit=kits.twins),
 }
 
 
@@ -91,7 +101,8 @@ def _lay_starts(
         elif turn < task.occupied_goals and any(not parts[index].is_twin(part) for part in parts):
             return None
         own = goals[[part is parts[index] or part.is_twin(parts[index]) for part in parts], :2]
-        spots = spots[np.linalg.norm(spots[:, None] - own, axis=2).min(1) >= MIN_TRAVEL]
+        if task.far is None or turn < task.far:
+            spots = spots[np.linalg.norm(spots[:, None] - own, axis=2).min(1) >= MIN_TRAVEL]
         if not _put(index, spots, parts, starts, START_GAP, setup, rng):
             return None
     return starts

@@ -12,7 +12,7 @@ from slotpush.core.errors import require, require_choice
 from slotpush.core.formats.dataset import NO_ID, find_shards, shard_path, write_shard
 from slotpush.core.formats.files import claim_folder, require_claimed
 from slotpush.core.jobs.parallel import check_engine, parallel_map
-from slotpush.core.setup import MAX_OBJECTS, Setup
+from slotpush.core.setup import Setup
 from slotpush.sim.collection import exploration
 from slotpush.sim.objects.library import split_library
 from slotpush.sim.objects.part import Part
@@ -24,6 +24,7 @@ from slotpush.sim.table import Table
 from slotpush.sim.tasks import TASKS, lay_scene
 
 SHARD_PUSHES = 500
+MOST_OBJECTS = 10  # in one frame of a data set
 PLANNED_SIZES = (0.04, 0.10)  # larger objects leave no room for the tasks' layouts
 FINE_SIZES = (0.08, 0.15)
 FINE_RADII = (0.001, 0.004)
@@ -113,7 +114,7 @@ def _ranges(config: CollectConfig, library: Sequence[Part], setup: Setup) -> dic
     if config.generated:
         sizes, radii = [*sizes, *SIZE_RANGE], [*radii, *exploration.RADIUS_RANGE]
     return {
-        "objects": [1, MAX_OBJECTS],
+        "objects": [1, MOST_OBJECTS],
         "object_size": [round(min(sizes), 3), round(max(sizes), 3)],
         "pusher_radius": [min(radii), max(radii)],
         "stroke_length": list(exploration.STROKE_RANGE),
@@ -164,7 +165,7 @@ def _episode(shard: _Shard, table: Table, limit: int, rng: np.random.Generator) 
 def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> tuple[list[int], Act, int]:
     """Reset the table to a new scene. Return its ids, its source of pushes, and how many to make."""
     config, size, workspace = shard.config, len(shard.library), shard.setup.workspace
-    count = int(rng.triangular(1, 4, MAX_OBJECTS + 1)) if shard.policy is None else int(rng.integers(4, 8))
+    count = int(rng.triangular(1, 4, MOST_OBJECTS + 1)) if shard.policy is None else int(rng.integers(4, 8))
     generated = rng.random() < config.generated
     if generated:
         count = min(count, 2) if config.fine else count
@@ -198,4 +199,4 @@ def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> tuple[list[in
 
 
 def _padded(rows: np.ndarray, fill: float) -> np.ndarray:
-    return np.concatenate([rows, np.full((MAX_OBJECTS - len(rows), *rows.shape[1:]), fill)])
+    return np.concatenate([rows, np.full((MOST_OBJECTS - len(rows), *rows.shape[1:]), fill)])

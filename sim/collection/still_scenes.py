@@ -8,7 +8,7 @@ import shapely
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import PITCHES
-from slotpush.core.formats.stills import MOST_OBJECTS
+from slotpush.core.formats.stills import MOST_OBJECTS, RING_POINTS
 from slotpush.core.geometry import place, rotate
 from slotpush.sim.collection.exploration import as_hardware
 from slotpush.sim.objects.part import Part
@@ -20,7 +20,6 @@ from slotpush.sim.rendering.top_down import CAMERA_HEIGHT
 SIDE = 320  # pixels
 PITCH = PITCHES[1]
 FRAME_PLANE = 0.027  # m; a frame that comes without its calibration is taken to be rectified to this height
-_NO_BLOCK = np.zeros((0, 3))
 
 
 def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
@@ -87,7 +86,7 @@ def draw_block(rng: np.random.Generator) -> tuple[list[Part], np.ndarray]:
 
 
 def lay_out(
-    parts: Sequence[Part], half: float, rng: np.random.Generator, block: np.ndarray = _NO_BLOCK
+    parts: Sequence[Part], half: float, rng: np.random.Generator, block: np.ndarray, crowded: float | None = None
 ) -> np.ndarray:
     """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away.
 
@@ -95,7 +94,7 @@ def lay_out(
     """
     poses = np.full((len(parts), 3), 9.0)
     laid: list[tuple[np.ndarray, shapely.Polygon]] = []
-    crowded = rng.uniform(0.05, 0.7) + 0.25 * (len(parts) > 19)
+    crowded = crowded or rng.uniform(0.05, 0.7) + 0.25 * (len(parts) > 19)
     origin = np.array([*rng.uniform(-half, half, 2) / 2, rng.uniform(-np.pi, np.pi)])
     for index in np.flatnonzero(rng.random(len(block)) < 0.85):
         poses[index] = *place(block[[index], :2], origin)[0], block[index, 2] + origin[2]
@@ -122,3 +121,15 @@ def lay_out(
                 laid.append((pose, footprint))
                 break
     return poses
+
+
+def ring(part: Part) -> np.ndarray:
+    """One closed path round the outline and each hole."""
+    polygon, tolerance = part.polygon, 1e-4
+    while True:
+        rings = [np.array(edge.coords) for edge in (polygon.exterior, *polygon.interiors)]
+        path = np.vstack([np.vstack([edge, rings[0][:1]]) for edge in rings])
+        if len(path) <= RING_POINTS:
+            return np.pad(path, ((0, RING_POINTS - len(path)), (0, 0)), mode="edge")
+        large = [hole for hole in polygon.interiors if hole.length > 20 * tolerance]
+        polygon, tolerance = type(polygon)(polygon.exterior, large).simplify(tolerance), 1.5 * tolerance

@@ -12,10 +12,10 @@ import numpy as np
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import shard_path, write_shard
 from slotpush.core.formats.files import claim_folder, require_claimed
-from slotpush.core.formats.stills import ARM, HAND, HEIGHT_UNIT, JUNK, RING_POINTS, Still
+from slotpush.core.formats.stills import ARM, HAND, HEIGHT_UNIT, JUNK, Still
 from slotpush.core.geometry import place
 from slotpush.core.jobs.parallel import check_engine, parallel_map
-from slotpush.sim.collection.still_scenes import PITCH, SIDE, draw_block, draw_parts, draw_view, lay_out
+from slotpush.sim.collection.still_scenes import PITCH, SIDE, draw_block, draw_parts, draw_view, lay_out, ring
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.limbs import draw_arm, draw_hand
 from slotpush.sim.objects.meshes import surface_of
@@ -113,7 +113,7 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
                 for m in (names[layers.bodies], heights)
             )
             _spoil(image, labels, heights, rng)
-            footprints = np.stack([place(_ring(part), pose) for part, pose in zip(parts, poses, strict=True)])
+            footprints = np.stack([place(ring(part), pose) for part, pose in zip(parts, poses, strict=True)])
             yield Still(
                 image,
                 canvas,
@@ -130,18 +130,6 @@ def _finish(parts: list[Part], rng: np.random.Generator) -> np.ndarray:
     slender = np.array([*(part.height > 2.5 * part.radius for part in parts), False])[:, None]
     shares = np.where(slender, (0.6, 0.2), (0.35, 0.04))
     return rng.random(shares.shape) * (0.7, 0.8) * (rng.random(shares.shape) < shares)
-
-
-def _ring(part: Part) -> np.ndarray:
-    """One closed path round the outline and each hole."""
-    polygon, tolerance = part.polygon, 1e-4
-    while True:
-        rings = [np.array(ring.coords) for ring in (polygon.exterior, *polygon.interiors)]
-        path = np.vstack([np.vstack([ring, rings[0][:1]]) for ring in rings])
-        if len(path) <= RING_POINTS:
-            return np.pad(path, ((0, RING_POINTS - len(path)), (0, 0)), mode="edge")
-        large = [ring for ring in polygon.interiors if ring.length > 20 * tolerance]
-        polygon, tolerance = type(polygon)(polygon.exterior, large).simplify(tolerance), 1.5 * tolerance
 
 
 def _exposed(picture: np.ndarray, lens: int, rng: np.random.Generator) -> np.ndarray:

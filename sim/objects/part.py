@@ -18,6 +18,8 @@ SYMMETRY_OVERLAP = 0.97  # intersection over union at which a turned outline cou
 ROUGH_OVERLAP = 0.95
 ROUGH_DISTANCE = 0.0015  # m
 TRACING_ERROR = 0.0003  # m by which a mesh may lie outside its outline
+FOOT = 0.002  # m high
+_SPIKE = np.array([(0, 0, 0), (1, 0, 2), (-0.5, 0.9, 2), (-0.5, -0.9, 2)])
 # A hull keeps the farthest point in each of these directions. Many point almost straight down, to
 # find its feet.
 _DIRECTIONS = np.array(
@@ -42,6 +44,8 @@ class Part:
     holes: tuple[np.ndarray, ...] = ()  # rings in the outline's coordinates
     centre_of_mass: tuple[float, float] = (0.0, 0.0)  # from the centroid
     surface: tuple[Patch, ...] = ()  # a solid's, from the table under the centroid; none for a plain prism
+    ballast: float = 0.0  # the share of the mass that lies in one point
+    feet: tuple[np.ndarray, ...] = ()  # points from the centroid, if it stands on those alone
 
     def __post_init__(self) -> None:
         polygon = shapely.orient_polygons(shapely.Polygon(self.outline, self.holes))
@@ -86,11 +90,13 @@ class Part:
 
     @cached_property
     def inertia(self) -> tuple[float, float, float]:
-        """About its own x, y and z, for uniform density."""
+        """About its own x, y and z. All but the ballast is of one density."""
         a, b = self.edges
         cross = a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
         xx, yy = self.mass * (cross @ (a * a + a * b + b * b)) / (6 * cross.sum())
         upright = self.mass * self.height**2 / 12
+        offset = self.mass * np.square(self.centre_of_mass) / self.ballast if self.ballast else (0, 0)
+        xx, yy, upright = (1 - self.ballast) * np.array([xx + offset[0], yy + offset[1], upright])
         return yy + upright, xx + upright, xx + yy
 
     @cached_property
@@ -112,10 +118,11 @@ class Part:
     def hulls(self) -> list[np.ndarray]:
         """For each piece, points (P, 3) whose convex hull is the object's part above it."""
         prisms = [
-            np.vstack([np.insert(piece, 2, z, axis=1) for z in (0, self.height)]) for piece in self.pieces
+            np.vstack([np.insert(piece, 2, z, axis=1) for z in (FOOT * bool(self.feet), self.height)])
+            for piece in self.pieces
         ]
         if not self.surface:
-            return prisms
+            return prisms + [np.append(foot, 0) + FOOT * _SPIKE for foot in self.feet]
         triangles, hulls = all_triangles(self.surface), []
         edges = np.stack([triangles, np.roll(triangles, 1, axis=1)], 2).reshape(-1, 2, 3)
         for piece, prism in zip(self.pieces, prisms, strict=True):

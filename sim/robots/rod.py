@@ -15,14 +15,14 @@ _UPRIGHT = (0, 0, 0, 1)
 
 
 class FloatingPusher:
-    def __init__(self, physics: Physics, radius: float) -> None:
+    def __init__(self, physics: Physics, radius: float, friction: float = ROD_FRICTION) -> None:
         """Add the rod to a world that was just reset."""
         self._physics, self._radius = physics, radius
         bullet = physics.bullet
         rod = bullet.createCollisionShape(pybullet.GEOM_CYLINDER, radius=radius, height=ROD_LENGTH)
         self._body = bullet.createMultiBody(_MASS, rod, basePosition=_PARKED)
         bullet.changeDynamics(
-            self._body, -1, lateralFriction=ROD_FRICTION, linearDamping=0, localInertiaDiagonal=(_MASS,) * 3
+            self._body, -1, lateralFriction=friction, linearDamping=0, localInertiaDiagonal=(_MASS,) * 3
         )
 
     def stroke(self, push: np.ndarray) -> bool:

@@ -21,7 +21,7 @@ SPEED_RANGE = (0.001, 0.25)  # any faster, and objects slide on when the pusher 
 OBJECT_HEIGHT_RANGE = (0.0, 0.15)
 FRAME_AGE_RANGE = (0.01, 60.0)
 MAX_REGIONS = 32
-MAX_OBJECTS = 10  # on one table
+MAX_OBJECTS = 32  # on one table
 KEYS = (
     "workspace",
     "pusher",

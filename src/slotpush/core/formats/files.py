@@ -17,6 +17,8 @@ VERSIONS = {
     "run": 1,
     "dataset": 1,
     "stills": 1,
+    "histories": 1,
+    "memory": 1,
     "checkpoint": 2,
     "bundle": 2,
     "library": 1,
