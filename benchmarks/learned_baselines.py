@@ -36,8 +36,8 @@ LATENT = 256
 class NoAttention(PushDynamics):
     """Every slot gets the whole action."""
 
-    def change(self, view: push_frame.View, binding: Tensor, present: Tensor) -> Tensor:
-        return super().change(view, torch.ones_like(binding), present)
+    def change(self, view: push_frame.View, binding: Tensor, present: Tensor, codes: Tensor) -> Tensor:
+        return super().change(view, torch.ones_like(binding), present, codes)
 
 
 class OneVector(PushDynamics):
@@ -51,7 +51,7 @@ class OneVector(PushDynamics):
         inputs = NEIGHBOURS * (4 + 2 * layout.rings * ORDERS) + 3
         self.transition: nn.Module = mlp(inputs, LATENT, LATENT, LATENT, NEIGHBOURS * 5 + 1)
 
-    def among(self, slots: Tensor, pushes: Tensor, radius: Tensor) -> Prediction:
+    def among(self, slots: Tensor, pushes: Tensor, radius: Tensor, codes: Tensor | None = None) -> Prediction:
         count = slots.shape[1]
         slots = F.pad(slots, (0, 0, 0, NEIGHBOURS))[:, :NEIGHBOURS]
         present = slots[..., PRESENT, None]

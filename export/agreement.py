@@ -13,7 +13,7 @@ from slotpush.core.encoding.backbone import FEATURES, STRIDE
 from slotpush.core.encoding.inputs import View, Window
 from slotpush.core.errors import require
 from slotpush.core.geometry import distance_to_segment
-from slotpush.export.graphs import EncoderGraph, GlimpseGraph, SegmenterGraph, StateGraph, in_torch
+from slotpush.export.graphs import EncoderGraph, EvidenceGraph, GlimpseGraph, SegmenterGraph, StateGraph, in_torch
 from slotpush.world_model.model import WorldModel
 
 TOLERANCE = 2e-4  # relative to a value, or absolute below 1; for lengths that is 0.2 mm
@@ -56,14 +56,26 @@ def check_agreement(model: WorldModel, folder: Path) -> float:
                 np.float32
             )
             radii = rng.uniform(0.002, 0.012, len(batch)).astype(np.float32)
-            poses, error, attention = map(
-                _gap, *_both(model.dynamics, folder / "transition.onnx", batch, pushes, radii)
-            )
-            worst = max(worst, poses, error, attention)
+            given = [batch, pushes, radii]
+            if model.config.dynamics.codes:
+                codes, gap = _codes(model, folder, batch, pushes, radii)
+                given, worst = [*given, codes], max(worst, gap)
+            worst = max(worst, *map(_gap, *_both(model.dynamics, folder / "transition.onnx", *given)))
     require(
         worst <= TOLERANCE, f"Export failed: onnxruntime and torch disagree by {worst:.2g}, over {TOLERANCE}."
     )
     return worst
+
+
+def _codes(
+    model: WorldModel, folder: Path, slots: np.ndarray, pushes: np.ndarray, radii: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """torch's codes for a batch of slots, and the largest gap on the way to them."""
+    motions = np.tile(np.array([0.02, 0.005, 0.3], np.float32), (len(slots), 1))
+    learned = _both(EvidenceGraph(model), folder / "evidence.onnx", slots[:, 0], pushes, radii, motions)
+    keys, turns = slots[0, :1], np.full((slots.shape[1], 1), 0.5, np.float32)
+    recalled = _both(model.codes, folder / "recall.onnx", slots[0], keys, learned[0][0][:1], turns)
+    return np.tile(recalled[0][2], (len(slots), 1, 1)), max(*map(_gap, *learned), *map(_gap, *recalled))
 
 
 def _flat_slots(

@@ -20,7 +20,7 @@ from slotpush.world_model.slots import VOTE_SCALE
 OPSET = 18
 IR_VERSION = 8
 # Tracing takes a size of 0 or 1, or two equal sizes, to be fixed.
-_TRACED = {"batch": 2, "slots": 7, "views": 2, "height": 160, "width": 176, "rows": 20, "columns": 22}
+_TRACED = {"batch": 2, "slots": 7, "views": 2, "height": 160, "width": 176, "rows": 20, "keys": 11, "columns": 22}
 
 
 def _area_resampler(source: int, device: torch.device) -> Tensor:
@@ -93,10 +93,24 @@ class GlimpseGraph(nn.Module):
         return slots, *others, self.model.identify(slots), read.real.sigmoid(), read.descriptors
 
 
+class EvidenceGraph(nn.Module):
+    def __init__(self, model: WorldModel) -> None:
+        super().__init__()
+        self.dynamics, self.codes = model.dynamics, model.codes
+
+    def forward(self, slot: Tensor, pushes: Tensor, radius: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
+        view = self.dynamics.frame(slot[:, None], pushes, radius)
+        evidence, caused = self.codes.evidence(self.dynamics, slot[:, None], view, motion[:, None])
+        return evidence[:, 0], caused[:, 0].sigmoid()
+
+
 def graph_modules(model: WorldModel) -> dict[str, nn.Module]:
     if model.config.glimpse is None:
         return {"encoder": EncoderGraph(model), "state": StateGraph(model), "transition": model.dynamics}
-    return {"encoder": SegmenterGraph(model), "glimpse": GlimpseGraph(model), "transition": model.dynamics}
+    graphs = {"encoder": SegmenterGraph(model), "glimpse": GlimpseGraph(model), "transition": model.dynamics}
+    if model.config.dynamics.codes:
+        graphs |= {"evidence": EvidenceGraph(model), "recall": model.codes}
+    return graphs
 
 
 def in_torch(module: nn.Module) -> Callable[..., list[np.ndarray]]:

@@ -13,8 +13,12 @@ from slotpush.core.formats.files import stamp
 from slotpush.world_model.data.frames import soft_masks
 from slotpush.world_model.encoder.readout import PATTERN_ORDERS, PATTERN_RINGS
 from slotpush.world_model.model import RESOLUTION, ModelConfig, WorldModel
+from slotpush.world_model.physics_codes import FADE, HIDDEN
+from slotpush.world_model.push_frame import CODE_SIZE
 
 Entry = dict[str, Any]
+
+_CODES: Entry = {"size": CODE_SIZE, "evidence_shape": [HIDDEN + 1, HIDDEN], "fade": FADE}
 
 
 def _tensor(
@@ -170,26 +174,8 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
     }
 
 
-def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
-    config = model.config
-    slots = _tensor(
-        "slots", ["batch", "slots", config.layout.size], "batch slot field", "mixed", "See slot.fields."
-    )
-    identity = _tensor(
-        "identity",
-        ["batch", "slots", config.library_size],
-        "batch slot library_id",
-        "logit",
-        "Identity keys. With a 0 appended, a softmax over ids names a slot, and one over slots binds an id.",
-    )
-    graphs, image = (_solid_encoder if config.glimpse else _flat_encoder)(config, slots, identity)
-    return {
-        **stamp("bundle"),
-        **({} if config.glimpse else {"version": 1}),  # a flat model's graphs are those of that version
-        **({"backbone": {"name": config.backbone, "sha256": backbone.SHA256}} if config.backbone else {}),
-        "graphs": {
-            **graphs,
-            "transition": {
+def _dynamics(config: ModelConfig, slots: Entry) -> Entry:
+    graphs: Entry = {"transition": {
                 "file": "transition.onnx",
                 "inputs": [
                     slots,
@@ -221,8 +207,61 @@ def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
                         "The slot that the push meets first. What is left of 1 is a miss.",
                     ),
                 ],
-            },
-        },
+            },}
+    if not config.dynamics.codes:
+        return graphs
+    size, shape, axes = config.layout.size, _CODES["evidence_shape"], "row column"
+    given, meaning = graphs["transition"]["inputs"], "What is known of a slot's physics; zeros for nothing."
+    action = given[1:]
+    given.append(_tensor("codes", ["batch", "slots", CODE_SIZE], "batch slot field", "1", meaning))
+    graphs["evidence"] = {
+        "file": "evidence.onnx",
+        "inputs": [
+            _tensor("slot", ["batch", size], "batch field", "mixed", "The one object that the push moved."),
+            *action,
+            _tensor("motion", ["batch", 3], "batch x_y_turn", "m, m, rad", "The change of its pose."),
+        ],
+        "outputs": [
+            _tensor("evidence", ["batch", *shape], f"batch {axes}", "1", "Add it to `fade` times the object's row."),
+            _tensor("caused", ["batch"], "batch", "probability", "That the push caused this motion."),
+        ],
+    }
+    graphs["recall"] = {
+        "file": "recall.onnx",
+        "inputs": [
+            _tensor("slots", ["slots", size], "slot field", "mixed", "One look's."),
+            _tensor("keys", ["keys", size], "key field", "mixed", "Each row's last slot, at its tracked place."),
+            _tensor("rows", ["keys", *shape], f"key {axes}", "1", "Each row's evidence."),
+            _tensor("turns", ["slots", "keys"], "slot key", "rad", "The turn that lays each key on each slot."),
+        ],
+        "outputs": [
+            _tensor("binding", ["slots", "keys"], "slot key", "0 or 1", "Which row is which slot's."),
+            _tensor("evidence", ["slots", *shape], f"slot {axes}", "1", "Each slot's row, turned with it."),
+            _tensor("codes", ["slots", CODE_SIZE], "slot field", "1", meaning),
+        ],
+    }
+    return graphs
+
+
+def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
+    config = model.config
+    slots = _tensor(
+        "slots", ["batch", "slots", config.layout.size], "batch slot field", "mixed", "See slot.fields."
+    )
+    identity = _tensor(
+        "identity",
+        ["batch", "slots", config.library_size],
+        "batch slot library_id",
+        "logit",
+        "Identity keys. With a 0 appended, a softmax over ids names a slot, and one over slots binds an id.",
+    )
+    graphs, image = (_solid_encoder if config.glimpse else _flat_encoder)(config, slots, identity)
+    return {
+        **stamp("bundle"),
+        **({} if config.glimpse else {"version": 1}),  # a flat model's graphs are those of that version
+        **({"backbone": {"name": config.backbone, "sha256": backbone.SHA256}} if config.backbone else {}),
+        **({"codes": _CODES} if config.dynamics.codes else {}),
+        "graphs": graphs | _dynamics(config, slots),
         "image": image,
         "slot": {
             "layout": asdict(config.layout),

@@ -27,6 +27,8 @@ class AssignmentConfig:
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
     margin_share: float = 0.45
+    per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
+    inside: float = 0.08  # by this share of the tolerance
     same_area: float = 0.04
     pattern: float = 0.04  # a print faces some way if a turn changes its harmonics by this much
 
@@ -96,6 +98,7 @@ class GoalSlots:
         turn = wrap_angle(turn + wanted.poses[:, 2], wanted.symmetry)
         distance = np.linalg.norm(ours.poses[:, None, :2] - wanted.poses[:, :2], axis=2)
         effort = distance / wanted.tolerances[:, 0] + np.abs(turn) / wanted.tolerances[:, 1]
+        effort += CONFIG.per_unmet * (distance > (1 - CONFIG.inside) * wanted.tolerances[:, 0])
         rows, order = linear_sum_assignment(np.where(self._twins, effort, np.inf))
         margins = CONFIG.margins + np.multiply(CONFIG.per_unlike, unlike[rows, order, None])
         errors = np.maximum(

@@ -1,5 +1,6 @@
 """What the planner remembers while it works on one goal, so that it can tell when it is stuck."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +10,7 @@ from slotpush.planner.assignment import GoalSlots
 from slotpush.planner.goal import Goal
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.choice import WarmStart
 
 
@@ -16,6 +18,7 @@ from slotpush.planner.search.choice import WarmStart
 class Patience:
     progress: float = 0.002  # m of cost below the best so far
     fruitless: int = 16  # pushes without progress
+    returns: int = 3  # to one stage of an assembly
     idle: int = 8  # pushes in a row that moved nothing
     still: float = 0.001  # m; about what a noisy camera makes of an object at rest
     missed: float = 0.05  # or this share of a long stroke
@@ -28,11 +31,23 @@ class History:
     patience: Patience = field(default_factory=Patience)
     tracker: Tracker | None = None
     goal_slots: GoalSlots | None = None
+    assembly: Assembly | None = None
+    stage: int = 0  # of the assembly
+    stages_begun: Counter[int] = field(default_factory=Counter)
     best_cost: float = np.inf
     fruitless: int = 0
     warm_start: WarmStart = field(default_factory=WarmStart)
     last: tuple[Push, Scene] | None = None
+    unlearned: tuple[np.ndarray, Scene] | None = None  # the last push, until the memory has had its outcome
+    codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
+
+    def enter(self, stage: int) -> None:
+        """Each stage of an assembly has its own cost. Going back to one again and again is no progress."""
+        if stage != self.stage:
+            self.stage, self.best_cost = stage, -np.inf
+            self.stages_begun[stage] += 1
+            self.fruitless *= self.stages_begun[stage] > self.patience.returns
 
     def record(self, scene: Scene, cost: float, executed: bool) -> None:
         if self.tracker and self.tracker.interfered:
@@ -45,6 +60,8 @@ class History:
             )
             self.failed_starts = [*self.failed_starts, push[:2]] if shift < still else []
             self.fruitless += 1
+        if self.best_cost == -np.inf:
+            self.best_cost = cost
         if cost < self.best_cost - self.patience.progress:
             self.best_cost, self.fruitless = cost, 0
         self.last = None

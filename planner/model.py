@@ -29,6 +29,10 @@ class Model:
         templates = np.zeros((len(self.names), self.layout.size), np.float32)
         templates[:, self.layout.harmonics] = [entry["harmonics"] for entry in manifest["library"]]
         self.templates = self.layout.spectra(templates)
+        self.has_codes = "codes" in manifest
+        codes = manifest.get("codes", {"fade": 0, "evidence_shape": (), "size": 0})
+        self.fade, self._code_size = codes["fade"], codes["size"]
+        self.no_evidence = np.zeros(codes["evidence_shape"], np.float32)
         kind = SolidEncoder if "glimpse" in graphs else FlatEncoder
         self.encoder: Encoder = kind(graphs, manifest, self.layout, setup)
 
@@ -84,9 +88,25 @@ class Model:
         return after
 
     def step(
-        self, slots: np.ndarray, pushes: np.ndarray, pusher_radius: float | None = None
+        self, slots: np.ndarray, pushes: np.ndarray, pusher_radius: float | None = None, codes: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Slots (B, K, D) and pushes (B, 4) -> the transition's poses, expected errors and attention."""
         radius = np.full(len(pushes), pusher_radius or self.setup.pusher.radius, np.float32)
-        poses, error, attention = self._graphs["transition"](slots, pushes.astype(np.float32), radius)
+        given = [slots, pushes.astype(np.float32), radius]
+        if self.has_codes:
+            given.append(np.zeros((*slots.shape[:2], self._code_size), np.float32) if codes is None else codes)
+        poses, error, attention = self._graphs["transition"](*given)
         return poses, error, attention
+
+    def evidence(
+        self, slot: np.ndarray, push: np.ndarray, pusher_radius: float, motions: np.ndarray
+    ) -> list[np.ndarray]:
+        """For each of a lone slot's motions (B, 3): what it shows, and the chance that the push caused it."""
+        given = (np.array([value] * len(motions), np.float32) for value in (slot[0], push, pusher_radius))
+        return self._graphs["evidence"](*given, motions.astype(np.float32))
+
+    def recall(
+        self, slots: np.ndarray, keys: np.ndarray, evidence: Sequence[np.ndarray], turns: np.ndarray
+    ) -> list[np.ndarray]:
+        """The matrix (K, N) that binds a memory's rows to slots; and each slot's evidence and code."""
+        return self._graphs["recall"](slots, keys, np.array(evidence, np.float32), turns.astype(np.float32))

@@ -18,6 +18,7 @@ from slotpush.planner.assignment import Assignment, bind_goal
 from slotpush.planner.drawing import Picture
 from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
 from slotpush.planner.history import History
+from slotpush.planner.memory import Memory
 from slotpush.planner.model import Model
 from slotpush.planner.perception.identity import Identifier, KeyIdentifier, LibraryIdentifier, describe
 from slotpush.planner.perception.perceiver import Perceiver
@@ -25,6 +26,7 @@ from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
+from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.choice import Choice, Problem, choose
 from slotpush.planner.search.costs import built_in_costs, total
 from slotpush.planner.search.dynamics import learned_dynamics
@@ -60,6 +62,7 @@ class Planner:
             if library
             else KeyIdentifier(model.names, model.templates)
         )
+        self._memory = Memory(model)
         self._use(model)
         self._warn_outside("pusher_radius", [self.setup.pusher.radius])
 
@@ -157,6 +160,7 @@ class Planner:
             try:
                 scene = self._perceive(frame, age, executed, self._history)
                 scene, assignment = self._assign(scene, self._history)
+                self._remember(scene, executed, self._history)
                 picture = replace(
                     picture,
                     view=scene.segments.view if scene.segments else None,
@@ -179,6 +183,23 @@ class Planner:
         return replace(
             plan, errors=errors, objects=objects, travel_height=height, _setup=self.setup, _picture=picture
         )
+
+    def save_memory(self, path: Path | str) -> None:
+        """Write what pushing has shown of each object, such as where its weight lies."""
+        with self._lock:
+            self._memory.save(Path(path))
+
+    def load_memory(self, path: Path | str) -> None:
+        """Know what the file holds, in place of what is known now."""
+        with self._lock:
+            self._memory.load(Path(path))
+
+    def forget(self) -> None:
+        """Know nothing of any object but how it looks."""
+        with self._lock:
+            self._memory.forget()
+            if self._history:
+                self._history.unlearned = None
 
     def _perceive(self, frame: Frame, age: float | None, executed: bool, history: History) -> Scene:
         """The goal's objects, in its order."""
@@ -204,6 +225,17 @@ class Planner:
             )
             self._warn_outside("object_size", 2 * scene.radii)
         return scene, history.goal_slots.match(scene)
+
+    def _remember(self, scene: Scene, executed: bool, history: History) -> None:
+        """Learn from the last push, and recall what is known of these objects."""
+        assert history.goal_slots is not None
+        if self.model.has_codes and not self._dynamics:
+            orders = history.goal_slots.orders
+            if history.unlearned and executed:
+                push, before = history.unlearned
+                self._memory.learn(before, push, scene, orders)
+            history.codes = self._memory.recall(scene, np.r_[orders, scene.symmetry[len(orders) :]])
+        history.unlearned = None
 
     def _stop(
         self, scene: Scene, assignment: Assignment, regions: Sequence[KeepOut], history: History
@@ -244,8 +276,11 @@ class Planner:
         executed: bool,
         deadline: float,
     ) -> Plan:
+        left = f"{(~assignment.met(scene.poses)).sum()} of {len(scene)} objects are not at their goals"
+        history.assembly = history.assembly or Assembly(scene, assignment, self.setup)
+        assignment, stage = history.assembly.aims(scene, assignment)
+        history.enter(stage)
         setup, unmet = self.setup, ~assignment.met(scene.poses)
-        left = f"{unmet.sum()} of {len(scene)} objects are not at their goals"
         costs = built_in_costs(assignment, scene.radii, regions, setup.workspace)
         cost = total([*costs, *(own_cost(factory, objects) for factory in self._costs)])
         now = float(cost(scene.poses[None])[0])
@@ -255,7 +290,7 @@ class Planner:
         dynamics = (
             own_dynamics(self._dynamics, objects, setup.pusher.radius)
             if self._dynamics
-            else learned_dynamics(self.model, scene)
+            else learned_dynamics(self.model, scene, history.codes)
         )
         longest = self.model.ranges["stroke_length"][1]
         sampler = PushSampler(
@@ -270,6 +305,7 @@ class Planner:
         safety.check_push(choice.push, scene, setup, regions)
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = (push, scene), choice.warm_start
+        history.unlearned = choice.push, scene
         assert history.tracker is not None
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)

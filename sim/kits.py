@@ -18,7 +18,8 @@ KINDS = 3
 TWIN_SIZES = (0.025, 0.035)  # m across
 TWIN_CORNERS = {"disc": 32, "square": 4, "pentagon": 5, "hexagon": 6}
 TWIN_GAP = 0.01  # m between the bounding circles of one group
-ROOM = 0.04  # m between a group's bounding circle and the edge, a region or another group
+# Metres from a group's bounding circle to the edge, a region or another group. A tile fits beside a block.
+BLOCK_ROOM, GROUP_ROOM = 0.1, 0.04
 _TRIES = 2000
 
 
@@ -27,7 +28,7 @@ def tiles(count: int, setup: Setup, rng: np.random.Generator) -> Kit:
     low, high = TILE_COUNTS
     require(low <= count <= high, f"`pack` takes {low} to {high} objects, not {count}.")
     parts, poses = generate_tiles(rng, count, TILE_CELL, TILE_GAP)
-    return parts, _laid([(parts, poses)], setup, rng)
+    return parts, _laid([(parts, poses)], BLOCK_ROOM, setup, rng)
 
 
 def twins(count: int, setup: Setup, rng: np.random.Generator) -> Kit:
@@ -39,10 +40,10 @@ def twins(count: int, setup: Setup, rng: np.random.Generator) -> Kit:
         part = Part(str(shape), oval(size, size, corners=TWIN_CORNERS[shape]), PALETTE[color], 0.015, 0.02)
         grid = np.stack(np.divmod(np.arange(members), side), 1) * (size + TWIN_GAP)
         groups.append(([part] * members, np.column_stack([grid - grid.mean(0), np.zeros(members)])))
-    return [part for parts, _ in groups for part in parts], _laid(groups, setup, rng)
+    return [part for parts, _ in groups for part in parts], _laid(groups, GROUP_ROOM, setup, rng)
 
 
-def _laid(groups: list[Kit], setup: Setup, rng: np.random.Generator) -> np.ndarray:
+def _laid(groups: list[Kit], room: float, setup: Setup, rng: np.random.Generator) -> np.ndarray:
     """Each group whole, at a random place and angle."""
     radii = np.array(
         [
@@ -51,10 +52,10 @@ def _laid(groups: list[Kit], setup: Setup, rng: np.random.Generator) -> np.ndarr
         ]
     )
     for _ in range(_TRIES):
-        spots = rng.uniform(-1, 1, (len(groups), 2)) * (setup.workspace.half - radii[:, None] - ROOM)
+        spots = rng.uniform(-1, 1, (len(groups), 2)) * (setup.workspace.half - radii[:, None] - room)
         rooms = [setup.workspace.clearance(spots), *(region.distance(spots) for region in setup.regions)]
         apart = np.linalg.norm(spots[:, None] - spots, axis=2) - radii + 9 * np.eye(len(groups))
-        if (np.min([*rooms, apart.min(1)], axis=0) >= radii + ROOM - 1e-9).all():
+        if (np.min([*rooms, apart.min(1)], axis=0) >= radii + room - 1e-9).all():
             origins = np.column_stack([spots, rng.uniform(-np.pi, np.pi, len(groups))])
             return np.vstack(
                 [

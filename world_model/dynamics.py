@@ -23,6 +23,7 @@ class DynamicsConfig:
     width: int = 128
     edge_width: int = 64
     rounds: int = 1
+    codes: bool = False  # it reads physics codes
 
 
 class Prediction(NamedTuple):
@@ -46,13 +47,13 @@ def nearest_slots(slots: Tensor, pushes: Tensor) -> Tensor:
 class PushDynamics(nn.Module):
     def __init__(self, config: DynamicsConfig, layout: SlotLayout, library_size: int) -> None:
         super().__init__()
-        self.layout = layout
+        self.layout, self.code_size = layout, push_frame.CODE_SIZE * config.codes
         self.frame = push_frame.PushFrame(layout)
         self.attention = ActionAttention(
             library_size, appearance_size(layout), push_frame.ACTION_SIZE, 64, push_frame.VIEW_SIZE
         )
         self.transition = GraphTransition(
-            push_frame.VIEW_SIZE + KEY_SIZE,
+            push_frame.VIEW_SIZE + KEY_SIZE + self.code_size,
             5,
             config.width,
             config.edge_width,
@@ -60,20 +61,32 @@ class PushDynamics(nn.Module):
             config.rounds,
         )
 
-    def forward(self, slots: Tensor, pushes: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, slots: Tensor, pushes: Tensor, radius: Tensor, codes: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Slots (B, K, D), pushes (B, 4), radii (B,) -> poses (B, K, 3), errors and attention (B, K)."""
         index = nearest_slots(slots, pushes)
         chosen = (index[:, None] == torch.arange(slots.shape[1], device=slots.device)[:, None]).float()
-        near = self.among(chosen.transpose(1, 2) @ slots, pushes, radius)
+        picked = chosen.transpose(1, 2)
+        near = self.among(picked @ slots, pushes, radius, None if codes is None else picked @ codes)
         extras = torch.stack([near.error, near.log_attention[:, :-1].exp()], 2)
         out = chosen @ torch.cat([near.motion, extras], 2)
         return slots[..., :3] + out[..., :3], out[..., 3], out[..., 4]
 
-    def among(self, slots: Tensor, pushes: Tensor, radius: Tensor) -> Prediction:
+    def among(self, slots: Tensor, pushes: Tensor, radius: Tensor, codes: Tensor | None = None) -> Prediction:
         """The prediction for slots that are already the stroke's nearest."""
-        view, present = self.frame(slots, pushes, radius), slots[..., PRESENT]
+        return self.seen_from(slots, self.frame(slots, pushes, radius), codes)
+
+    def seen_from(self, slots: Tensor, view: push_frame.View, codes: Tensor | None = None) -> Prediction:
+        """With no `codes`, nothing is known of the objects but how they look."""
+        present = slots[..., PRESENT]
+        known = (
+            slots.new_zeros(*present.shape, self.code_size)
+            if codes is None
+            else push_frame.turned_code(codes, view.turn)
+        )
         log_attention = self.attention.by_geometry(view.slots, view.action, present > 0)[..., 0]
-        out = self.change(view, log_attention.exp(), present)
+        out = self.change(view, log_attention.exp(), present, known)
         forward, left, turn, moves, error = out.unbind(2)
         scale = (view.reach + MIN_REACH) * (moves + 1).sigmoid()
         hx, hy = view.heading[:, :1], view.heading[:, 1:]
@@ -82,6 +95,7 @@ class PushDynamics(nn.Module):
         error = (view.reach + MIN_REACH) * F.softplus(error - 2) * present
         return Prediction(motion * scale[..., None], error, log_attention, view.reach)
 
-    def change(self, view: push_frame.View, binding: Tensor, present: Tensor) -> Tensor:
+    def change(self, view: push_frame.View, binding: Tensor, present: Tensor, codes: Tensor) -> Tensor:
         """The network's raw output for each slot, (B, K, 5)."""
-        return self.transition(view.slots, self.attention(binding, view.action), present, view.relations)
+        shares = torch.cat([self.attention(binding, view.action), codes], 2)
+        return self.transition(view.slots, shares, present, view.relations)

@@ -13,6 +13,7 @@ from slotpush.world_model.encoder.flat import FlatSegmenter
 from slotpush.world_model.encoder.glimpse import GlimpseConfig, GlimpseEncoder
 from slotpush.world_model.encoder.segmenter import Segmenter
 from slotpush.world_model.encoder.slot_state import SlotState, appearance
+from slotpush.world_model.physics_codes import PhysicsCodes
 from slotpush.world_model.slots import SlotConfig
 from slotpush.world_model.training.checkpoint import load_checkpoint, save_checkpoint
 
@@ -56,6 +57,15 @@ class WorldModel(nn.Module):
             self.glimpse = GlimpseEncoder(config.glimpse)
         self.state = SlotState(config.layout, config.span)
         self.dynamics = PushDynamics(config.dynamics, config.layout, config.library_size)
+        if config.dynamics.codes:
+            self.codes = PhysicsCodes(config.layout)
+
+    def inherit(self, first: "WorldModel") -> None:
+        """Take over a smaller model's weights, into the leading corner of each of this one's."""
+        known = first.state_dict()
+        for name, weights in self.state_dict().items():
+            if name in known:
+                weights[tuple(map(slice, known[name].shape))] = known[name]
 
     def describe(self, masks: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """Masks and their images -> slots and identity logits."""
@@ -69,7 +79,7 @@ class WorldModel(nn.Module):
         """`about` holds the library, the trained ranges and the provenance."""
         tensors = self.state_dict()
         if self.config.glimpse is not None:  # 16 bits lose nothing that can be measured, and halve a bundle
-            tensors |= {name: t.half() for name, t in tensors.items() if not name.startswith("dynamics.")}
+            tensors |= {name: t.half() for name, t in tensors.items() if name.startswith(("slots.", "glimpse."))}
         save_checkpoint(path, tensors, {"model": asdict(self.config), "about": about})
 
     @classmethod

@@ -20,6 +20,9 @@ UNIT = 0.05  # m, for the lengths that slots must compare with each other
 VIEW_SIZE = 15 + 2 * (len(LANES) - 1) + DIRECTIONS
 RELATION_SIZE = 5 + DIRECTIONS
 ACTION_SIZE = 2
+# A physics code is complex numbers, every real part first. A turn t multiplies one of order m by e^imt.
+CODE_ORDERS = (0, 1, 1, 2, 0, 0, 2, 2)
+CODE_SIZE = 2 * len(CODE_ORDERS)
 
 
 class View(NamedTuple):
@@ -28,6 +31,14 @@ class View(NamedTuple):
     action: Tensor  # (B, ACTION_SIZE)
     reach: Tensor  # (B, 1): metres of stroke left when it first meets any slot; the scale of what follows
     heading: Tensor  # (B, 2): the stroke's direction on the table
+    turn: Tensor  # (B, K): each slot's turn, less the stroke's heading
+
+
+def turned_code(codes: Tensor, angle: Tensor, orders: tuple[int, ...] = CODE_ORDERS) -> Tensor:
+    """The codes (..., 2 x orders) of the same objects after turns of `angle` (...)."""
+    phase, (real, imaginary) = angle[..., None] * angle.new_tensor(orders), codes.chunk(2, -1)
+    cos, sin = phase.cos(), phase.sin()
+    return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1)
 
 
 def stroke(pushes: Tensor) -> tuple[Tensor, Tensor]:
@@ -110,6 +121,7 @@ class PushFrame(nn.Module):
             torch.cat([length / UNIT, radius[:, None] * 100], 1),
             moved.amax(1),
             heading,
+            slots[..., 2] - torch.atan2(heading[:, 1:], heading[:, :1]),
         )
 
     def _relations(self, centres: Tensor, support: Tensor, travel: Tensor) -> Tensor:

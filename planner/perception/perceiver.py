@@ -54,7 +54,11 @@ class Perceiver:
             segments = self._segment(frame, view, careful=True)
             self._checks.foreign(segments)
             scene = self._read(segments, frame.masks is not None, careful=True)
-            outside = [found for found in scene.objects if self._is_outside(found, scene)]
+            outside = [
+                found
+                for found in scene.objects
+                if self._is_outside(found, scene) or (self._is_kept_out(found) and found.confidence < CONFIDENT)
+            ]
             scene = replace(
                 scene.of(found for found in scene.objects if found not in outside),
                 obstacles=(*scene.obstacles, *outside),
@@ -96,9 +100,8 @@ class Perceiver:
         readings, matched, refusals = [], [], []
         for reading in self._readings(frame, segments, tracker):
             # What may be no object, or lies outside, counts only if it is like a known one.
-            doubtful = [self._is_outside(found, reading) for found in reading.objects] + [True] * len(
-                reading.obstacles
-            )
+            doubtful = [self._is_outside(found, reading) or self._is_kept_out(found) for found in reading.objects]
+            doubtful += [True] * len(reading.obstacles)
             everything = replace(reading.of([*reading.objects, *reading.obstacles]), obstacles=())
             readings.append((everything, np.array(doubtful, bool)))
             try:
@@ -183,6 +186,10 @@ class Perceiver:
             for fixture in self._setup.fixtures
         )
 
+    def _is_kept_out(self, found: Detection) -> bool:
+        """A keep-out region is often drawn round something, which then need not be understood."""
+        return any(region.distance(found.slot) < 0 for region in self._setup.keep_out)
+
     def _is_outside(self, found: Detection, scene: Scene, lenient: bool = False) -> bool:
         """`lenient` spares what the edge cuts only a little, since that more likely stands on it."""
         assert scene.segments is not None
@@ -205,7 +212,7 @@ class Perceiver:
         accounted = [
             found.mask + found.silhouette(scene.segments.canvas)
             for found in (*scene.objects, *scene.obstacles)
-            if found.is_object
+            if found.is_object or self._is_kept_out(found)
         ]
         left = self._checks.unexplained(scene.segments, sum(accounted, np.zeros(1)))
         if doubtful or left.any():

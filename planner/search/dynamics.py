@@ -18,7 +18,7 @@ MOST_NEAR = 4  # the transition itself looks no further
 CALL_COST = 36  # slots that onnxruntime could have run in the time that it takes to start a call
 
 
-def learned_dynamics(model: Model, scene: Scene) -> Dynamics:
+def learned_dynamics(model: Model, scene: Scene, codes: np.ndarray | None = None) -> Dynamics:
     def dynamics(poses: np.ndarray, pushes: np.ndarray, aimed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places, along = as_complex(poses), as_complex(pushes[:, 2:] - pushes[:, :2])[:, None]
         offsets = places - places[np.arange(len(poses)), aimed, None]
@@ -29,7 +29,7 @@ def learned_dynamics(model: Model, scene: Scene) -> Dynamics:
             near = (rows[:, None], order[rows, : counts[rows[-1]]])
             slots = scene.slots[near[1]]
             slots[..., POSE] = poses[near]
-            after[near], errors, _ = model.step(slots, pushes[rows])
+            after[near], errors, _ = model.step(slots, pushes[rows], None, None if codes is None else codes[near[1]])
             error[rows] = errors.sum(1)
         return after, error
 

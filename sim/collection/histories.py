@@ -100,6 +100,7 @@ def _history(
         "truth/next_poses": after,
         "truth/touched": touched.astype(np.int8),
         "truth/footprints": np.array([ring(part) for part in parts], np.float32),
+        "truth/centres_of_mass": np.array([part.centre_of_mass for part in parts], np.float32),
         "truth/colors": np.array([part.color for part in parts], np.uint8),
         "truth/symmetry": np.array([part.symmetry for part in parts], np.int8),
     }

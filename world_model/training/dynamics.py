@@ -39,7 +39,7 @@ class DynamicsLosses:
         self._dynamics, self._stream, self._size = dynamics, stream, batch_size
         self._device = next(dynamics.parameters()).device
         self._lengths, self._mirrored = (
-            fields.to(self._device) for fields in _changed_fields(dynamics.layout)
+            fields.to(self._device) for fields in changed_fields(dynamics.layout)
         )
         self._compiled = tuning.compile(self._loss, self._device)
 
@@ -74,7 +74,7 @@ class DynamicsLosses:
         }
 
 
-def _changed_fields(layout: SlotLayout) -> Tensor:
+def changed_fields(layout: SlotLayout) -> Tensor:
     """(2, D): the fields of a slot that are lengths, and those whose sign a mirror changes."""
     changed = torch.zeros(2, layout.size, dtype=torch.bool)
     changed[0, [0, 1, SIZE]] = changed[0, layout.outline] = changed[1, 1] = True

@@ -87,7 +87,7 @@ def _first_model(init: Path, config: EncoderConfig) -> tuple[WorldModel, dict[st
             first.config, slots=CONFIG, glimpse=first.config.glimpse or GlimpseConfig(), backbone=backbone
         )
     )
-    known, net = first.state_dict(), model.slots.backbone
+    net = model.slots.backbone
     with torch.no_grad():
         if first.config.glimpse is None:
             level = len(first.config.slots.widths) - 1
@@ -100,9 +100,7 @@ def _first_model(init: Path, config: EncoderConfig) -> tuple[WorldModel, dict[st
                 f"merge.{level}.bias",
             ):
                 net.get_parameter(name).zero_()
-        for name, weights in model.state_dict().items():
-            if name in known:
-                weights[tuple(map(slice, known[name].shape))] = known[name]
+    model.inherit(first)
     return model, about
 
 

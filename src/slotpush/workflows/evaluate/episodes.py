@@ -102,6 +102,8 @@ def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[St
         if trial.raw and isinstance(planner, Planner):
             planner._use(planner.model.on(env.episode_setup))
 
+    if isinstance(planner, Planner):  # an episode's objects are new ones, however familiar they look
+        planner.forget()
     regions = env.setup.regions
     if trial.goal is None:
         seen, info = env.reset(seed=seed)

@@ -16,24 +16,30 @@ from slotpush.sim.physics import Physics
 from slotpush.sim.robots.rod import FloatingPusher
 from slotpush.workflows.replay.plot import PLOT_FORMATS, plot_replay
 from slotpush.workflows.replay.rows import Rows, load_rows
-from slotpush.workflows.replay.views import draw_views, predict
+from slotpush.workflows.replay.views import draw_views, predict, predict_adapting
 
 
 def replay(
-    log: Path, library: Path | None, pusher_radius: float, plot: Path, bundle: Path | None = None
+    log: Path, library: Path | None, pusher_radius: float, plot: Path, bundle: Path | None = None, adapt: bool = False
 ) -> dict[str, Any]:
-    """Write the plot, and return the mean errors: the model's, the baselines' and the model's by object."""
+    """Write the plot, and return the mean errors: the model's, the baselines' and the model's by object.
+
+    With `adapt`, each row is predicted with what the earlier ones have shown of its object.
+    """
     require(plot.suffix.lower() in PLOT_FORMATS, f"--out must end in {', '.join(PLOT_FORMATS)}, not {plot}.")
     rows = load_rows(log, library, pusher_radius)
     model = Model.load(bundle, Setup())
     _warn_outside(model, rows)
     views = {part: draw_views(model, part) for part in rows.by_part()}
     learned = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, pusher_radius)[0])
+    unadapted = {"no_history": rows.errors(learned)} if adapt else {}
+    learned = predict_adapting(rows, views, model) if adapt else learned
     simulated, still = simulate(rows), np.zeros_like(learned)
     plot_replay(rows, {"Learned model": learned, "PyBullet": simulated, "No motion": still}, plot)
     return {
         "pushes": len(rows),
         **rows.errors(learned),
+        **unadapted,
         "pybullet": rows.errors(simulated),
         "no_motion": rows.errors(still),
         "objects": {

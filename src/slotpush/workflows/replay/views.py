@@ -8,6 +8,7 @@ import numpy as np
 from slotpush.core.encoding.slot_layout import POSE, SIZE
 from slotpush.core.errors import require
 from slotpush.core.geometry import rotate
+from slotpush.planner.memory import Memory
 from slotpush.planner.model import Model
 from slotpush.planner.perception.identity import as_seen
 from slotpush.sim.objects.part import Part
@@ -62,4 +63,20 @@ def predict(rows: Rows, views: dict[Part, Views], step: Step) -> np.ndarray:
                 change = step(np.tile(slot, (len(some), 1, 1)), pushes, radii)[:, 0] - slot[POSE]
                 change[:, :2] = rotate(change[:, :2], -yaw)
                 motions[some] += change / len(views[part].yaws)
+    return motions
+
+
+def predict_adapting(rows: Rows, views: dict[Part, Views], model: Model) -> np.ndarray:
+    """Each row's motion (N, 3), with the physics code that its object's earlier rows give."""
+    require(model.has_codes, "--adapt needs a bundle with physics codes, such as `compact`.")
+    memory, motions = Memory(model), np.zeros((len(rows), 3))
+    for part, its_rows in rows.by_part().items():
+        for yaw, slot in zip(*views[part], strict=True):
+            known = memory.blank(slot)
+            for row in its_rows:
+                stroke = turned_pushes(rows.pushes[row], yaw)[0] - np.tile(slot[:2], 2)
+                change = memory.predict(known, stroke, rows.pusher_radius)[0][0]
+                motions[row] += np.r_[rotate(change[:2], -yaw), change[2]] / len(views[part].yaws)
+                real = np.r_[rotate(rows.motions[row, :2], yaw), rows.motions[row, 2]]
+                known = memory.taught(known, stroke, rows.pusher_radius, real)[0]
     return motions
