@@ -22,16 +22,21 @@ def _mean_radius(outline: np.ndarray) -> float:
     return float(np.abs(outline + following) @ areas / (3 * areas.sum()))
 
 
-def limit_surface(objects: Sequence[SeenObject], pusher_radius: float) -> Step:
+def limit_surface(
+    objects: Sequence[SeenObject], pusher_radius: float, masses: np.ndarray | None = None
+) -> Step:
     """Lynch, Maekawa and Tanie (1992): an ellipsoidal limit surface, and a contact that sticks or slides.
 
-    The support is uniform, and objects do not push each other.
+    Objects do not push each other. `masses` are their centres of mass, as x + iy from each centroid.
     """
     outlines = np.array([seen.outline @ [1, 1j] for seen in objects])
-    ratios, radii = np.array([_mean_radius(outline) for outline in outlines]), np.abs(outlines).max(1)
+    masses = np.zeros(len(objects)) if masses is None else masses
+    ratios, outlines = np.array([_mean_radius(outline) for outline in outlines]), outlines - masses[:, None]
+    radii = np.abs(outlines).max(1)
 
     def step(poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         centres, turns = poses[..., 0] + 1j * poses[..., 1].astype(float), poses[..., 2].astype(float)
+        centres += masses * np.exp(1j * turns)
         start, end = pushes[:, 0] + 1j * pushes[:, 1], pushes[:, 2] + 1j * pushes[:, 3]
         shares = np.linspace(0, 1, 2 + int(np.abs(end - start).max() / INCREMENT))[1:]
         for share in shares:
@@ -52,6 +57,7 @@ def limit_surface(objects: Sequence[SeenObject], pusher_radius: float) -> Step:
             amount = np.maximum(pusher_radius - gap, 0) / retreat
             centres[rows, which] += amount * force / back
             turns[rows, which] += amount * spin
+        centres -= masses * np.exp(1j * turns)
         return np.stack([centres.real, centres.imag, turns], 2)
 
     return step

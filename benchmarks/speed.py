@@ -24,7 +24,7 @@ from tqdm import tqdm
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it runs as a script too
 
 from benchmarks.mppi import ACTIONS, Setting, mppi_push
-from slotpush.core.setup import MAX_OBJECTS, Setup
+from slotpush.core.setup import Setup
 from slotpush.planner import Planner
 from slotpush.planner.bundles import SHIPPED
 from slotpush.planner.search.choice import Choice, Problem
@@ -68,8 +68,8 @@ class Recorder(Planner):
 
 
 def decisions(planner: Recorder, objects: int, seed: int) -> Iterator[tuple[Decision, float]]:
-    """The pushes of `pose` episodes, each with the seconds from image to push."""
-    trial = Trial("pose", "test" if objects > 1 else "all", objects)
+    """The pushes of `pose` episodes, or of `sort` for many objects, each with the seconds from image to push."""
+    trial = Trial("pose" if objects <= 10 else "sort", "test" if objects > 1 else "all", objects)
     with closing(trial.make_env()) as env:
         for number in count(seed):
             for step in play(trial, env, planner, number):
@@ -141,9 +141,9 @@ def arithmetic(planner: Planner, model: WorldModel, cases: list[Decision]) -> di
     """The matrix products that the search's rollouts do, and their rate beside that of one large product."""
     step, calls = planner.model.step, []
 
-    def timed(slots: np.ndarray, pushes: np.ndarray) -> Any:
+    def timed(slots: np.ndarray, *others: Any) -> Any:
         started = time.perf_counter()
-        result = step(slots, pushes)
+        result = step(slots, *others)
         calls.append((*slots.shape[:2], time.perf_counter() - started))
         return result
 
@@ -179,7 +179,7 @@ def main(
     cv2.setNumThreads(threads)
     planner, (model, _) = Recorder.load(bundle, threads=threads), WorldModel.load(bundle)
     latency = {}
-    for objects in tqdm((1, 2, 3, 5, 8, MAX_OBJECTS), "image to push"):
+    for objects in tqdm((1, 3, 5, 10, 24), "image to push"):
         wanted = pushes if objects == 5 else min(pushes, LATENCY_PUSHES)
         met, seconds = zip(*islice(decisions(planner, objects, seed), wanted), strict=True)
         median, p95 = 1000 * np.percentile(seconds, [50, 95])

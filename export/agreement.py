@@ -13,7 +13,14 @@ from slotpush.core.encoding.backbone import FEATURES, STRIDE
 from slotpush.core.encoding.inputs import View, Window
 from slotpush.core.errors import require
 from slotpush.core.geometry import distance_to_segment
-from slotpush.export.graphs import EncoderGraph, EvidenceGraph, GlimpseGraph, SegmenterGraph, StateGraph, in_torch
+from slotpush.export.graphs import (
+    EncoderGraph,
+    EvidenceGraph,
+    GlimpseGraph,
+    SegmenterGraph,
+    StateGraph,
+    in_torch,
+)
 from slotpush.world_model.model import WorldModel
 
 TOLERANCE = 2e-4  # relative to a value, or absolute below 1; for lengths that is 0.2 mm

@@ -20,7 +20,16 @@ from slotpush.world_model.slots import VOTE_SCALE
 OPSET = 18
 IR_VERSION = 8
 # Tracing takes a size of 0 or 1, or two equal sizes, to be fixed.
-_TRACED = {"batch": 2, "slots": 7, "views": 2, "height": 160, "width": 176, "rows": 20, "keys": 11, "columns": 22}
+_TRACED = {
+    "batch": 2,
+    "slots": 7,
+    "views": 2,
+    "height": 160,
+    "width": 176,
+    "rows": 20,
+    "keys": 11,
+    "columns": 22,
+}
 
 
 def _area_resampler(source: int, device: torch.device) -> Tensor:

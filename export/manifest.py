@@ -13,12 +13,17 @@ from slotpush.core.formats.files import stamp
 from slotpush.world_model.data.frames import soft_masks
 from slotpush.world_model.encoder.readout import PATTERN_ORDERS, PATTERN_RINGS
 from slotpush.world_model.model import RESOLUTION, ModelConfig, WorldModel
-from slotpush.world_model.physics_codes import FADE, HIDDEN
+from slotpush.world_model.physics_codes import CENTRE, CENTRE_UNIT, FADE, HIDDEN
 from slotpush.world_model.push_frame import CODE_SIZE
 
 Entry = dict[str, Any]
 
-_CODES: Entry = {"size": CODE_SIZE, "evidence_shape": [HIDDEN + 1, HIDDEN], "fade": FADE}
+_CODES: Entry = {
+    "size": CODE_SIZE,
+    "evidence_shape": [HIDDEN + 1, HIDDEN],
+    "fade": FADE,
+    "centre_of_mass": {"fields": CENTRE, "unit_in_sizes": CENTRE_UNIT},
+}
 
 
 def _tensor(
@@ -175,39 +180,39 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
 
 
 def _dynamics(config: ModelConfig, slots: Entry) -> Entry:
-    graphs: Entry = {"transition": {
-                "file": "transition.onnx",
-                "inputs": [
-                    slots,
-                    _tensor(
-                        "pushes", ["batch", 4], "batch x0_y0_x1_y1", "m", "The stroke, in the table frame."
-                    ),
-                    _tensor("pusher_radius", ["batch"], "batch", "m", "The radius of the round pusher."),
-                ],
-                "outputs": [
-                    _tensor(
-                        "poses",
-                        ["batch", "slots", 3],
-                        "batch slot x_y_turn",
-                        "m, m, rad",
-                        "After the push. To push again, write these over the first three fields of `slots`.",
-                    ),
-                    _tensor(
-                        "error",
-                        ["batch", "slots"],
-                        "batch slot",
-                        "m",
-                        "How far off the model expects each pose to be.",
-                    ),
-                    _tensor(
-                        "attention",
-                        ["batch", "slots"],
-                        "batch slot",
-                        "probability",
-                        "The slot that the push meets first. What is left of 1 is a miss.",
-                    ),
-                ],
-            },}
+    graphs: Entry = {
+        "transition": {
+            "file": "transition.onnx",
+            "inputs": [
+                slots,
+                _tensor("pushes", ["batch", 4], "batch x0_y0_x1_y1", "m", "The stroke, in the table frame."),
+                _tensor("pusher_radius", ["batch"], "batch", "m", "The radius of the round pusher."),
+            ],
+            "outputs": [
+                _tensor(
+                    "poses",
+                    ["batch", "slots", 3],
+                    "batch slot x_y_turn",
+                    "m, m, rad",
+                    "After the push. To push again, write these over the first three fields of `slots`.",
+                ),
+                _tensor(
+                    "error",
+                    ["batch", "slots"],
+                    "batch slot",
+                    "m",
+                    "How far off the model expects each pose to be.",
+                ),
+                _tensor(
+                    "attention",
+                    ["batch", "slots"],
+                    "batch slot",
+                    "probability",
+                    "The slot that the push meets first. What is left of 1 is a miss.",
+                ),
+            ],
+        },
+    }
     if not config.dynamics.codes:
         return graphs
     size, shape, axes = config.layout.size, _CODES["evidence_shape"], "row column"
@@ -222,7 +227,13 @@ def _dynamics(config: ModelConfig, slots: Entry) -> Entry:
             _tensor("motion", ["batch", 3], "batch x_y_turn", "m, m, rad", "The change of its pose."),
         ],
         "outputs": [
-            _tensor("evidence", ["batch", *shape], f"batch {axes}", "1", "Add it to `fade` times the object's row."),
+            _tensor(
+                "evidence",
+                ["batch", *shape],
+                f"batch {axes}",
+                "1",
+                "Add it to `fade` times the object's row.",
+            ),
             _tensor("caused", ["batch"], "batch", "probability", "That the push caused this motion."),
         ],
     }
@@ -230,9 +241,13 @@ def _dynamics(config: ModelConfig, slots: Entry) -> Entry:
         "file": "recall.onnx",
         "inputs": [
             _tensor("slots", ["slots", size], "slot field", "mixed", "One look's."),
-            _tensor("keys", ["keys", size], "key field", "mixed", "Each row's last slot, at its tracked place."),
+            _tensor(
+                "keys", ["keys", size], "key field", "mixed", "Each row's last slot, at its tracked place."
+            ),
             _tensor("rows", ["keys", *shape], f"key {axes}", "1", "Each row's evidence."),
-            _tensor("turns", ["slots", "keys"], "slot key", "rad", "The turn that lays each key on each slot."),
+            _tensor(
+                "turns", ["slots", "keys"], "slot key", "rad", "The turn that lays each key on each slot."
+            ),
         ],
         "outputs": [
             _tensor("binding", ["slots", "keys"], "slot key", "0 or 1", "Which row is which slot's."),

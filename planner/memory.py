@@ -58,7 +58,9 @@ class Memory:
             (apart > self.config.disturbed[0]) | (np.abs(astray) > self.config.disturbed[1])
         )
         turns = keys[:, 2] + astray
-        binding, evidence, codes = self._model.recall(slots, keys, [row.evidence for row in self._rows], turns)
+        binding, evidence, codes = self._model.recall(
+            slots, keys, [row.evidence for row in self._rows], turns
+        )
         rows = [row for row, taken in zip(self._rows, binding.any(0), strict=True) if not taken]
         for k, n in np.argwhere(binding * ~lost).tolist():
             self._bound[k] = len(rows)
@@ -85,7 +87,9 @@ class Memory:
                 row, motion = self._rows[self._bound[k]], motions[k]
                 if alone:
                     stroke = push - np.tile(before.poses[k, :2], 2)
-                    row, motion = self.taught(row, stroke, self._model.setup.pusher.radius, motion, symmetry[k])
+                    row, motion = self.taught(
+                        row, stroke, self._model.setup.pusher.radius, motion, symmetry[k]
+                    )
                 key = np.r_[row.key[POSE] + motion, row.key[POSE.stop :]].astype(np.float32)
                 self._rows[self._bound[k]] = replace(row, key=key)
         self._rows, self._bound = self._rows[-MOST_OBJECTS:], {}

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slotpush.core.encoding.slot_layout import POSE, SlotLayout
+from slotpush.core.encoding.slot_layout import POSE, SIZE, SlotLayout
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.bundle import read_manifest
+from slotpush.core.geometry import as_complex
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph, locate, open_graphs
 from slotpush.planner.perception.encoder import Encoder
@@ -88,15 +89,26 @@ class Model:
         return after
 
     def step(
-        self, slots: np.ndarray, pushes: np.ndarray, pusher_radius: float | None = None, codes: np.ndarray | None = None
+        self,
+        slots: np.ndarray,
+        pushes: np.ndarray,
+        pusher_radius: float | None = None,
+        codes: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Slots (B, K, D) and pushes (B, 4) -> the transition's poses, expected errors and attention."""
         radius = np.full(len(pushes), pusher_radius or self.setup.pusher.radius, np.float32)
         given = [slots, pushes.astype(np.float32), radius]
         if self.has_codes:
-            given.append(np.zeros((*slots.shape[:2], self._code_size), np.float32) if codes is None else codes)
+            given.append(
+                np.zeros((*slots.shape[:2], self._code_size), np.float32) if codes is None else codes
+            )
         poses, error, attention = self._graphs["transition"](*given)
         return poses, error, attention
+
+    def centres_of_mass(self, slots: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Where the codes put them, as x + iy from each centroid."""
+        about = self.manifest["codes"]["centre_of_mass"]
+        return as_complex(codes[:, about["fields"]]) * slots[:, SIZE] * np.float32(about["unit_in_sizes"])
 
     def evidence(
         self, slot: np.ndarray, push: np.ndarray, pusher_radius: float, motions: np.ndarray

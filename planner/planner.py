@@ -29,7 +29,7 @@ from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.choice import Choice, Problem, choose
 from slotpush.planner.search.costs import built_in_costs, total
-from slotpush.planner.search.dynamics import learned_dynamics
+from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
 from slotpush.planner.search.sampler import PushSampler
 
@@ -287,14 +287,10 @@ class Planner:
         history.record(scene, now, executed)
         if count := history.wasted():
             return Plan(Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.")
-        dynamics = (
-            own_dynamics(self._dynamics, objects, setup.pusher.radius)
-            if self._dynamics
-            else learned_dynamics(self.model, scene, history.codes)
-        )
+        dynamics, centres = self._transition(scene, objects, history)
         longest = self.model.ranges["stroke_length"][1]
         sampler = PushSampler(
-            scene, assignment, setup, regions, longest, history.failed_starts, self.reachable
+            scene, assignment, setup, regions, longest, history.failed_starts, self.reachable, centres
         )
         problem = Problem(
             sampler, dynamics, cost, now, sampler.targets(unmet, history.fruitless > 2), history.warm_start
@@ -309,6 +305,15 @@ class Planner:
         assert history.tracker is not None
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)
+
+    def _transition(
+        self, scene: Scene, objects: Sequence[SeenObject], history: History
+    ) -> tuple[Dynamics, np.ndarray | None]:
+        """The dynamics, and the centres of mass for the proposals to aim at."""
+        if self._dynamics:
+            return own_dynamics(self._dynamics, objects, self.setup.pusher.radius), None
+        centres = None if history.codes is None else self.model.centres_of_mass(scene.slots, history.codes)
+        return learned_dynamics(self.model, scene, history.codes), centres
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
         return choose(problem, rng, deadline)

@@ -20,6 +20,8 @@ from slotpush.sim.tasks import TASKS, WEIGHT_REACH, lay_scene
 
 Observation = dict[str, np.ndarray]
 
+RESOLUTIONS = (64, 2048)
+
 
 class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
     """Push objects to the arrangement in a goal image. docs/simulator.md describes every keyword."""
@@ -37,7 +39,13 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         frames: str = "rectified",
         setup: Setup | Path | str | None = None,
         render_mode: str | None = None,
+        resolution: int = IMAGE_SIZE,
     ) -> None:
+        low, high = RESOLUTIONS
+        require(
+            isinstance(resolution, int) and low <= resolution <= high,
+            f"resolution must be {low} to {high} pixels, not {resolution!r}.",
+        )
         require_choice("task", task, TASKS)
         self.task = TASKS[task]
         self.split = split or ("test" if library is None else "all")
@@ -54,12 +62,12 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
             require(own, f"The task `{task}` brings its own objects: omit the library and the split.")
         self.setup = Setup.load(setup)
         self.render_mode = render_mode
-        self.table = Table(self.setup, render_mode == "human", look, robot, frames)
+        self.table = Table(self.setup, render_mode == "human", look, robot, frames, resolution)
         camera = self.table.setup.calibration
         shape = (
             camera.intrinsics.shape
             if camera and frames == "raw"
-            else self.setup.workspace.image_shape(IMAGE_SIZE)
+            else self.setup.workspace.image_shape(resolution)
         )
         frame = spaces.Box(0, 255, (*shape, 3), np.uint8)
         self.observation_space: spaces.Space[Any] = spaces.Dict({"image": frame, "goal": frame})
@@ -92,7 +100,9 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         starts, self._goals = lay_scene(self.task, self._parts, setup, self.np_random, goals)
         if self.task.weight:
             rng = self.np_random
-            self._parts = [with_weight(p, self.task.weight, rng.uniform(*WEIGHT_REACH), rng) for p in self._parts]
+            self._parts = [
+                with_weight(p, self.task.weight, rng.uniform(*WEIGHT_REACH), rng) for p in self._parts
+            ]
         self.table.reset(self._parts, self._goals, rng=self.np_random)
         self._goal_image = self.table.frame()
         self.table.physics.set_poses(starts)

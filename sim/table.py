@@ -10,7 +10,7 @@ import shapely
 
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import Image
-from slotpush.core.camera.rectification import rectifier
+from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
 from slotpush.core.errors import require_choice
 from slotpush.core.geometry import place
 from slotpush.core.setup import Setup
@@ -45,12 +45,13 @@ class Table:
         look: str = "plain",
         robot: str = "pusher",
         frames: str = "rectified",
+        resolution: int = IMAGE_SIZE,
     ) -> None:
         require_choice("look", look, LOOKS)
         require_choice("robot", robot, ROBOTS)
         require_choice("frames", frames, FRAMES)
         self._given, self._randomized, self._robot_name = setup, look == "randomized", robot
-        self._raw = frames == "raw"
+        self._raw, self._resolution = frames == "raw", resolution
         self.aim(setup.calibration or (fixed_camera(setup.workspace) if self._raw else None))
         self._rng = np.random.default_rng(0)
         self.physics = Physics(setup.workspace, gui)
@@ -58,7 +59,7 @@ class Table:
     def aim(self, camera: Calibration | None) -> None:
         """See the plain look through this camera, or from straight above."""
         self.setup = replace(self._given, calibration=camera)
-        self._view = ObliqueView(plain_look(camera), self.setup) if camera else None
+        self._view = ObliqueView(plain_look(camera), self.setup, self._resolution) if camera else None
 
     def reset(
         self,
@@ -74,7 +75,7 @@ class Table:
             look = random_look(self._given, parts, self._rng)
             parts = random_materials(parts, self._rng)
             self.setup = replace(self._given, calibration=look.calibration)
-            self._view = ObliqueView(look, self.setup)
+            self._view = ObliqueView(look, self.setup, self._resolution)
         self.pusher_radius = pusher_radius or self.setup.pusher.radius
         self.physics.reset(parts, poses)
         self.robot: Robot
@@ -101,9 +102,11 @@ class Table:
     def look(self) -> Picture:
         """The top-down image and its labels: i + 1 on what shows of object i's top face, and 0 elsewhere."""
         if self._view is None:
-            return render_top_down(self.physics)
+            return render_top_down(self.physics, self._resolution)
         raw, labels = self._view.capture(self.physics)
-        rectify = rectifier(self._view.look.calibration, self.setup.workspace, self.setup.object_height)
+        rectify = rectifier(
+            self._view.look.calibration, self.setup.workspace, self.setup.object_height, self._resolution
+        )
         return rectify(raw), labels
 
     def frame(self) -> Image:

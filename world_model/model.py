@@ -79,7 +79,9 @@ class WorldModel(nn.Module):
         """`about` holds the library, the trained ranges and the provenance."""
         tensors = self.state_dict()
         if self.config.glimpse is not None:  # 16 bits lose nothing that can be measured, and halve a bundle
-            tensors |= {name: t.half() for name, t in tensors.items() if name.startswith(("slots.", "glimpse."))}
+            tensors |= {
+                name: t.half() for name, t in tensors.items() if name.startswith(("slots.", "glimpse."))
+            }
         save_checkpoint(path, tensors, {"model": asdict(self.config), "about": about})
 
     @classmethod

@@ -24,6 +24,8 @@ FADE = 0.93  # what a push leaves of the earlier ones' evidence, since an object
 SURE = 0.8  # a row whose binding is weaker than this could be a twin's, and is not used
 NEAR = 0.03  # m; from this far, a row's last place says nothing of which slot is its object
 WIDTH = 96
+# Training steers these two fields of a code to the centre of mass, in this share of the object's size.
+CENTRE, CENTRE_UNIT = [1, 1 + push_frame.CODE_SIZE // 2], 1 / 3
 
 
 class PhysicsCodes(nn.Module):
@@ -100,7 +102,7 @@ def code(rows: Tensor) -> Tensor:
     for i in range(HIDDEN):
         pivot = work[..., i : i + 1, :]
         work = work - (work[..., i : i + 1] - unit[:, i : i + 1]) * (pivot / pivot[..., i : i + 1])
-    mean, spread, half = 3 * work[..., HIDDEN], work[..., HIDDEN + 1 :], len(ORDERS)
+    mean, spread, half = work[..., HIDDEN] / CENTRE_UNIT, work[..., HIDDEN + 1 :], len(ORDERS)
     xx, yy = (spread * unit).sum(-1).chunk(2, -1)
     xy = (spread * F.pad(unit[:half, :half], (half, 0, 0, half))).sum(-1)[..., :half]
     known = 2 - xx - yy

@@ -25,6 +25,7 @@ class Detection:
     descriptor: np.ndarray | None = None
     pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
     top: np.ndarray | None = None  # the canvas's pixel that shows the centre of its top
+    picture: np.ndarray | None = None  # the canvas that it was read from
     hidden: bool = False  # it does not show now, and is remembered
     disturbed: bool = False  # it may have moved since it last showed
 
@@ -53,6 +54,7 @@ class Detection:
             slot=slot,
             outline=outline,
             top=None,
+            picture=None,
             pattern=None if self.pattern is None else turned(self.pattern),
         )
 

@@ -27,6 +27,7 @@ class Segments:
     foreign: np.ndarray  # how likely a pixel shows neither the table nor an object
     unsafe: np.ndarray  # and how likely it shows no robot either, but a hand or another scene
     heights: np.ndarray  # metres: of the object at each pixel
+    earlier: Sequence[Detection] = ()  # the last look's. An encoder may keep those whose pixels are the same
 
     @cached_property
     def canvas(self) -> Canvas:

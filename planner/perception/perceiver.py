@@ -15,7 +15,7 @@ from slotpush.planner.perception.camera_motion import Grain, common_shift
 from slotpush.planner.perception.detection import CONFIDENT, Detection
 from slotpush.planner.perception.encoder import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
-from slotpush.planner.perception.merge_split import merged, splits
+from slotpush.planner.perception.merge_split import merged, recounted, splits
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
@@ -57,7 +57,8 @@ class Perceiver:
             outside = [
                 found
                 for found in scene.objects
-                if self._is_outside(found, scene) or (self._is_kept_out(found) and found.confidence < CONFIDENT)
+                if self._is_outside(found, scene)
+                or (self._is_kept_out(found) and found.confidence < CONFIDENT)
             ]
             scene = replace(
                 scene.of(found for found in scene.objects if found not in outside),
@@ -78,7 +79,7 @@ class Perceiver:
                 tracker.distrust()
                 raise
             self._check_camera(segments, tracker)
-            scene = self._best(frame, tracker.with_heights(segments), tracker)
+            scene = self._best(frame, tracker.primed(segments), tracker)
             if (
                 self._setup.calibration
                 and tracker.expected
@@ -100,7 +101,9 @@ class Perceiver:
         readings, matched, refusals = [], [], []
         for reading in self._readings(frame, segments, tracker):
             # What may be no object, or lies outside, counts only if it is like a known one.
-            doubtful = [self._is_outside(found, reading) or self._is_kept_out(found) for found in reading.objects]
+            doubtful = [
+                self._is_outside(found, reading) or self._is_kept_out(found) for found in reading.objects
+            ]
             doubtful += [True] * len(reading.obstacles)
             everything = replace(reading.of([*reading.objects, *reading.obstacles]), obstacles=())
             readings.append((everything, np.array(doubtful, bool)))
@@ -132,6 +135,9 @@ class Perceiver:
             else merged(scene, tracker.known, self._encoder)
         )
         if frame.masks is None:
+            everything = replace(scene.of([*scene.objects, *scene.obstacles]), obstacles=())
+            for parted in recounted(everything, tracker.known, self._encoder):
+                yield self._filtered(list(parted.objects), segments)
             if tracker.expected is not None:
                 regrouped, count = tracker.regrouped(segments)
                 found = self._encoder.describe(regrouped)

@@ -34,6 +34,8 @@ class SolidConfig:
     least_lean: float = 0.45  # at this lean, parallax and the network's guess say as much of a height
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     settled: float = 0.13  # the share of a window by which the next may differ from it
+    sharp: float = 0.0015  # m; a reading that is off by less is kept while its pixels stay
+    same: tuple[int, float] = (9, 0.05)  # within so many grey levels, and its mask within this share
     overlap: float = 0.3  # two footprints that share this much of the smaller are one object
     collision: float = 0.06  # and from this much, they are if one footprint accounts for both masks
     doubtful: float = 0.085  # a slot with more blur than this may be a part of its neighbour
@@ -182,13 +184,32 @@ class SolidEncoder:
     def describe(self, segments: Segments, careful: bool = False) -> list[Detection]:
         return self._glimpse(segments, segments.masks, careful)
 
+    def _unchanged(self, segments: Segments, mask: np.ndarray) -> Detection | None:
+        """A sharp reading of the same mask, on the same pixels. A push leaves most objects so."""
+        config, peak = self.config, np.unravel_index(mask.argmax(), mask.shape)
+        old = next((old for old in segments.earlier if old.mask[peak] > 0.5), None)
+        if old is None or old.picture is None or old.error > config.sharp or old.confidence <= CONFIDENT:
+            return None
+        left, top, width, height = cv2.boundingRect((mask + old.mask > 0.1).view(np.uint8))
+        near = np.s_[
+            2 * max(top - 1, 0) : 2 * (top + height + 1), 2 * max(left - 1, 0) : 2 * (left + width + 1)
+        ]
+        now, then = (cv2.blur(picture[near], (2, 2)) for picture in (segments.view.image, old.picture))
+        same = (
+            cv2.absdiff(now, then).max() <= config.same[0]
+            and np.abs(mask - old.mask).sum() < config.same[1] * mask.sum()
+        )
+        return replace(old, mask=mask, hidden=False, disturbed=False) if same else None
+
     def _glimpse(self, segments: Segments, masks: Sequence[np.ndarray], careful: bool) -> list[Detection]:
         """Glimpse each mask, and again about the footprint and at the height that this gives."""
         view, everything = segments.view, np.maximum(segments.coverage, segments.foreign)
-        oblique, found = view.canvas.eye is not None, {}
+        oblique = view.canvas.eye is not None
+        found = {row: kept for row, mask in enumerate(masks) if (kept := self._unchanged(segments, mask))}
         windows = {
             row: Window.guessed(mask, float((mask * segments.heights).sum() / mask.sum()), segments.canvas)
             for row, mask in enumerate(masks)
+            if row not in found
         }
         for attempt in range(self.config.glimpses):
             if not windows:
@@ -220,6 +241,7 @@ class SolidEncoder:
                     descriptor,
                     pattern[0] + 1j * pattern[1],
                     view.canvas.to_pixels(slot[:2] - offset, window.height),
+                    view.image,
                 )
                 windows[row] = better = Window.around(outline, float(height), view.canvas)
                 lean = np.linalg.norm(view.canvas.lean(slot[:2])) * (better.height - window.height)

@@ -92,11 +92,9 @@ class Tracker:
         self.last = self.expected = scene
         self._heights += _weighted_heights(scene)[:, : len(self.known)]
 
-    def with_heights(self, segments: Segments) -> Segments:
-        """Where an object is expected, its height is taken from all looks so far.
-
-        One may not tell wall from top.
-        """
+    def primed(self, segments: Segments) -> Segments:
+        """With the last look's objects, and their heights from all looks: one may not tell wall from top."""
+        segments = replace(segments, earlier=self.last.objects if self.last else ())
         if self.expected is None or segments.canvas.eye is None:
             return segments
         heights = segments.heights.copy()

@@ -69,12 +69,16 @@ class Assembly:
         """The goals of the moment, and how far the work has come."""
         if not self.steps:
             return assignment, 0
-        goals, entries, parkings = (np.array(column) for column in zip(*map(astuple, self.steps), strict=True))
+        goals, entries, parkings = (
+            np.array(column) for column in zip(*map(astuple, self.steps), strict=True)
+        )
         rows = np.linalg.norm(goals[:, None] - assignment.goals[:, :2], axis=2)
         rows = np.nan_to_num(rows, nan=np.inf).argmin(1)
         places, angles = scene.poses[rows, :2], assignment.apart(scene.poses)[1][rows]
         config, met = self.config, assignment.met(scene.poses)[rows]
-        inside = (distance_to_segment(places, goals, entries) < config.lined_up[0]) & (angles < config.lined_up[1])
+        inside = (distance_to_segment(places, goals, entries) < config.lined_up[0]) & (
+            angles < config.lined_up[1]
+        )
         # Once the next piece has begun to go in, it stays, and any touching up is done round it.
         begun = inside & (np.linalg.norm(places - goals, axis=1) < config.entry + config.lined_up[0])
         waiting = np.flatnonzero(~(met | (inside & np.append(begun[1:], True))))
@@ -85,7 +89,10 @@ class Assembly:
         parked = all(np.linalg.norm(places[i] - parkings[i]) < 2 * config.parked[0] for i in later)
         phase = 2 if inside[turn] or not turn else int(parked)
         for i in later if phase else [turn, *later]:
-            poses[rows[i], :2], tolerances[rows[i]] = parkings[i], np.maximum(config.parked, tolerances[rows[i]])
+            poses[rows[i], :2], tolerances[rows[i]] = (
+                parkings[i],
+                np.maximum(config.parked, tolerances[rows[i]]),
+            )
         if phase == 1:
             poses[rows[turn], :2] = entries[turn]
             tolerances[rows[turn]] = np.maximum(np.multiply(config.lined_up, 0.7), tolerances[rows[turn]])

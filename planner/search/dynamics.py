@@ -29,7 +29,9 @@ def learned_dynamics(model: Model, scene: Scene, codes: np.ndarray | None = None
             near = (rows[:, None], order[rows, : counts[rows[-1]]])
             slots = scene.slots[near[1]]
             slots[..., POSE] = poses[near]
-            after[near], errors, _ = model.step(slots, pushes[rows], None, None if codes is None else codes[near[1]])
+            after[near], errors, _ = model.step(
+                slots, pushes[rows], None, None if codes is None else codes[near[1]]
+            )
             error[rows] = errors.sum(1)
         return after, error
 

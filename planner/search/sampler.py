@@ -49,6 +49,7 @@ class PushSampler:
     max_length: float
     failed_starts: Sequence[tuple[float, float]] = ()
     reachable: Callable[[np.ndarray], np.ndarray] | None = None
+    centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
     config: SamplerConfig = SamplerConfig()
 
     @cached_property
@@ -121,9 +122,14 @@ class PushSampler:
             poses[rows, chosen],
             self.setup.pusher.radius + self.clearances[chosen, None] + 0.0002,
         )
-        centre = as_complex(pose)
+        centre, outlines = as_complex(pose), self._outlines
         heading = np.angle(as_complex(self.assignment.poses)[chosen] - centre) + moves[:, 1]
-        points = self._outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
+        if self.centres is not None:
+            centre, outlines = (
+                centre + self.centres[chosen] * np.exp(1j * pose[:, 2]),
+                outlines - self.centres[:, None],
+            )
+        points = outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
         hand = np.copysign(np.float32(1), moves[:, 2])
         ahead, aside = points.real, points.imag * hand[:, None]
         offset = np.minimum(np.abs(moves[:, 2]), 1.05) * aside.max(1)

@@ -79,14 +79,20 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
 
 def draw_block(rng: np.random.Generator) -> tuple[list[Part], np.ndarray]:
     """Tiles that make up one block, and their poses in it."""
-    tiles, poses = generate_tiles(rng, int(rng.integers(3, 8)), rng.uniform(0.02, 0.04), rng.uniform(0, 0.005))
+    tiles, poses = generate_tiles(
+        rng, int(rng.integers(3, 8)), rng.uniform(0.02, 0.04), rng.uniform(0, 0.005)
+    )
     colors = [tile.color for tile in tiles[: rng.choice([2, 8, 8])]]
     height = rng.uniform(0.008, 0.035)
     return [replace(t, color=colors[i % len(colors)], height=height) for i, t in enumerate(tiles)], poses
 
 
 def lay_out(
-    parts: Sequence[Part], half: float, rng: np.random.Generator, block: np.ndarray, crowded: float | None = None
+    parts: Sequence[Part],
+    half: float,
+    rng: np.random.Generator,
+    block: np.ndarray,
+    crowded: float | None = None,
 ) -> np.ndarray:
     """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away.
 

@@ -39,7 +39,9 @@ def _logo(table: Image, ink: np.ndarray, size: float, rng: np.random.Generator) 
         cv2.circle(shape, centre.astype(int).tolist(), int(share * size / 2), (value,), -1)
     if rng.random() < 0.6:
         word, corner = "".join(rng.choice(list(string.ascii_uppercase), 5)), (at + size * 0.55).astype(int)
-        cv2.putText(shape, word, corner.tolist(), cv2.FONT_HERSHEY_DUPLEX, size / 45, (255,), int(size / 9) + 1)
+        cv2.putText(
+            shape, word, corner.tolist(), cv2.FONT_HERSHEY_DUPLEX, size / 45, (255,), int(size / 9) + 1
+        )
     table[np.rot90(shape, int(rng.integers(4))) > 0] = ink
 
 

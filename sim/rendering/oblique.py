@@ -23,13 +23,13 @@ TOP_DEPTH = 1e-4  # m; what lies this near an object's top plane is its top face
 
 
 class ObliqueView:
-    def __init__(self, look: Look, setup: Setup) -> None:
+    def __init__(self, look: Look, setup: Setup, resolution: int = IMAGE_SIZE) -> None:
         self.look, self._height = look, setup.object_height
         workspace = setup.workspace
-        self._pitch = max(workspace.width, workspace.height) / CANVAS_SIZE
+        self._pitch = max(workspace.width, workspace.height) / CANVAS_SIZE / (resolution / IMAGE_SIZE)
         self._corner = (workspace.half + CANVAS_MARGIN) * (-1, 1)  # the centre of the canvas's first pixel
         self._size = np.ceil(self._to_canvas(-self._corner)).astype(int)
-        shape = workspace.image_shape(IMAGE_SIZE)
+        shape = workspace.image_shape(resolution)
 
         def from_raw(pixels: np.ndarray) -> np.ndarray:
             return self._to_canvas(look.camera.to_points(pixels, self._height).clip(-5, 5))

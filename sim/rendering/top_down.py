@@ -27,9 +27,9 @@ def capture(
     return image, numbers[np.asarray(bodies).reshape(shape).clip(-1, len(numbers) - 1)]
 
 
-def render_top_down(physics: Physics) -> Picture:
+def render_top_down(physics: Physics, resolution: int = IMAGE_SIZE) -> Picture:
     workspace = physics.workspace
-    shape = workspace.image_shape(IMAGE_SIZE)
+    shape = workspace.image_shape(resolution)
     # The renderer samples a pixel at its lower left corner, so aim half a pixel up and to the right.
     x, y = workspace.width / shape[1] / 2, workspace.height / shape[0] / 2
     view = pybullet.computeViewMatrix((x, y, CAMERA_HEIGHT), (x, y, 0), (0, 1, 0))

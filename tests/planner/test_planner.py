@@ -17,6 +17,10 @@ from slotpush.workflows.evaluate.episodes import Trial, play
         Trial("place"),
         Trial("pose"),
         Trial("clutter"),
+        Trial("loaded"),
+        Trial("precise"),
+        Trial("pack"),
+        Trial("sort", objects=12),
         Trial("pose", "novel"),
         Trial("rearrange", look="randomized"),
         Trial("place", robot="panda"),
@@ -150,7 +154,7 @@ def test_a_time_limit_returns_the_best_push_so_far(env):
     seen, _ = env.reset(seed=0)
     planner, steps = Planner.load(time_limit=1e-6), []
     step = planner.model.step
-    planner.model.step = lambda slots, pushes: steps.append(len(pushes)) or step(slots, pushes)
+    planner.model.step = lambda slots, *others: steps.append(len(slots)) or step(slots, *others)
     goal, started = planner.goal_from_image(seen["goal"]), time.perf_counter()
     assert planner.plan(seen["image"], goal).status == "push"
     assert sum(steps) <= 128 and time.perf_counter() - started < 2

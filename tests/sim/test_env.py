@@ -126,7 +126,7 @@ def test_given_goal_poses_are_kept(make):
 
 @pytest.mark.parametrize(
     ("keywords", "cause"),
-    [({"task": "stack"}, "place"), ({"split": "dev"}, "novel"), ({"objects": 11}, "1 to 10")],
+    [({"task": "stack"}, "place"), ({"split": "dev"}, "novel"), ({"objects": 33}, "1 to 32")],
 )
 def test_a_bad_keyword_lists_what_is_allowed(make, keywords, cause):
     with pytest.raises(SlotpushError, match=cause):

@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from slotpush.core.errors import require_choice
 from slotpush.world_model.action_attention import KEY_SIZE, ActionAttention, motion_cue_loss
 from slotpush.world_model.aligned_loss import aligned_loss, lift, pseudo_inverse
-from slotpush.world_model.grid.slots import APPEARANCE_SIZE, BLANK, THUMBNAIL, Frames
+from slotpush.world_model.grid.rivals import SLOT_SIZE, ConvolutionalEncoder, SlotAttention
+from slotpush.world_model.grid.slots import APPEARANCE_SIZE, BLANK, THUMBNAIL, Draw, Frames
 from slotpush.world_model.layers import mlp
 from slotpush.world_model.transition import GraphTransition
 
@@ -33,6 +34,7 @@ class Recipe:
     aligned: bool = True  # M lifts the slots to library rows; otherwise frames are compared in slot order
     inverted: bool = False  # lift by M's pseudo-inverse and not by its transpose
     equivariant: bool = True
+    encoder: str = "votes"  # or one of the paper's own: "slot attention" or "convolutional"
 
 
 RECIPES = {
@@ -41,6 +43,9 @@ RECIPES = {
     "howm": Recipe(learned_state=True),
     "howm-pinv": Recipe(learned_state=True, inverted=True),
     "k-slot": Recipe(learned_state=True, routed=False, aligned=False),
+    "howm-slot-attention": Recipe(learned_state=True, encoder="slot attention"),
+    "c-swm": Recipe(learned_state=True, library_rows=True, aligned=False, encoder="convolutional"),
+    "c-swm-k": Recipe(learned_state=True, routed=False, aligned=False, encoder="convolutional"),
     # With no objects there are no positions to predict, so this one must learn its state. Its pieces keep
     # their order, so there is nothing to align.
     "no-extraction": Recipe(learned_state=True, extraction=False, aligned=False),
@@ -76,15 +81,25 @@ class FlatTransition(nn.Module):
 
 
 class GridModel(nn.Module):
-    def __init__(self, name: str, library_size: int, slots: int, width: int) -> None:
+    def __init__(
+        self, name: str, library_size: int, slots: int, width: int, draw: Draw | None = None
+    ) -> None:
+        """The paper's own encoders read pixels, and so need `draw`."""
         super().__init__()
         require_choice("model", name, RECIPES)
         self.recipe = recipe = RECIPES[name]
         self.library_size, self.slots = library_size, slots
-        self.attention = ActionAttention(library_size, APPEARANCE_SIZE, MOVES, width)
+        self._draw, plain = draw, recipe.encoder == "slot attention"
+        self.attention = ActionAttention(library_size, SLOT_SIZE if plain else APPEARANCE_SIZE, MOVES, width)
         state, context = (LEARNED_STATE, 0) if recipe.learned_state else (2, APPEARANCE_SIZE)
-        if recipe.learned_state:
-            self.to_state = nn.Linear(2 + APPEARANCE_SIZE, state)
+        if plain:
+            self.slot_attention = SlotAttention(slots + 1)
+        if recipe.encoder == "convolutional":
+            self.convolutional = ConvolutionalEncoder(
+                library_size if recipe.library_rows else slots, width, state
+            )
+        elif recipe.learned_state:
+            self.to_state = nn.Linear(SLOT_SIZE if plain else 2 + APPEARANCE_SIZE, state)
         if not recipe.extraction:
             self.whole_image = mlp(3 * THUMBNAIL**2, 2 * width, slots * (2 + APPEARANCE_SIZE))
         if not recipe.routed:
@@ -98,6 +113,9 @@ class GridModel(nn.Module):
         )
 
     def observe(self, frames: Frames) -> Latent:
+        if self.recipe.encoder != "votes":
+            assert self._draw is not None
+            return self._observe_pixels(self._draw(frames.boards))
         position, appearance, present = self._slots(frames)
         if self.recipe.learned_state:
             return self._observe_as_the_paper(position, appearance, present)
@@ -123,6 +141,23 @@ class GridModel(nn.Module):
             rows = _identity(self.slots + 1, len(present))
         state = self.to_state(torch.cat([position, appearance], 2))
         return Latent(state, appearance[..., :0], present, F.pad(binding, last), rows)
+
+    def _observe_pixels(self, images: Tensor) -> Latent:
+        """C-SWM has no M: with N slots, slot i takes the actions of id i. Slot Attention is frozen."""
+        if self.recipe.encoder == "convolutional":
+            state = self.convolutional(images)
+            rows = _identity(state.shape[1], len(state))
+        else:
+            with torch.no_grad():
+                slots = self.slot_attention(images)
+            state, rows = self.to_state(slots), self.attention.identity_logits(slots).softmax(1)
+        present = torch.ones_like(state[..., 0], dtype=torch.bool)
+        return Latent(state, state[..., :0], present, F.pad(rows, (0, 0, 0, 1)), rows)
+
+    @property
+    def binds_centroids(self) -> bool:
+        """Whether its M can be scored and drawn, which takes slots with a place."""
+        return self.recipe.aligned and self.recipe.encoder == "votes"
 
     def binding(self, frames: Frames) -> Tensor:
         """M, (B, K + 1, N)."""

@@ -20,6 +20,7 @@ from slotpush.world_model.slots import SlotConfig, SlotEncoder, pixel_grid
 from slotpush.world_model.training.trainer import fit
 
 Images = NDArray[np.uint8]
+Draw = Callable[[Tensor], Tensor]  # boards -> images (B, 3, H, W) in [0, 1]
 
 SIDE = 25  # pixels a side of the image that the encoder sees; an evaluation encodes a quarter million
 UNIT = 5.0  # pixels of that image in one unit of position
@@ -37,9 +38,12 @@ class Frames:
     appearance: Tensor  # (B, K, APPEARANCE_SIZE)
     present: Tensor  # (B, K)
     thumbnail: Tensor  # (B, 3 x THUMBNAIL^2) uint8, for the model that extracts no objects
+    boards: (
+        Tensor  # (B, any): what a `Draw` needs to give these frames' images again, which would not fit memory
+    )
 
     def __iter__(self) -> Iterator[Tensor]:
-        return iter((self.position, self.appearance, self.present, self.thumbnail))
+        return iter((self.position, self.appearance, self.present, self.thumbnail, self.boards))
 
     def __getitem__(self, index: int | slice | Tensor | tuple[int | slice | Tensor, ...]) -> "Frames":
         return Frames(*(field[index] for field in self))
@@ -86,7 +90,7 @@ def train_encoder(
 
 
 @torch.no_grad()
-def encode(encoder: SlotEncoder, images: Images) -> Frames:
+def encode(encoder: SlotEncoder, images: Images, boards: Tensor) -> Frames:
     """Square RGB images (B, H, H, 3) -> each slot's centroid, mean colour, area and outline."""
     pixels = _pixels(images)
     masks = encoder(pixels)
@@ -98,7 +102,7 @@ def encode(encoder: SlotEncoder, images: Images) -> Frames:
     outline = F.grid_sample(masks.view(-1, 1, SIDE, SIDE), places * 2 / (SIDE - 1) - 1, align_corners=True)
     appearance = torch.cat([2 * colour, area / UNIT**2, outline.view(*area.shape[:2], -1)], 2)
     thumbnail = _resized(images, THUMBNAIL).flatten(1)
-    return Frames((centre - (SIDE - 1) / 2) / UNIT, 2 * appearance - 1, area[..., 0] > 0, thumbnail)
+    return Frames((centre - (SIDE - 1) / 2) / UNIT, 2 * appearance - 1, area[..., 0] > 0, thumbnail, boards)
 
 
 def _pixels(images: Images) -> Tensor:

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from slotpush.core.schedule import Schedule
 from slotpush.world_model.grid.models import GridModel, what_moved
-from slotpush.world_model.grid.slots import Frames
+from slotpush.world_model.grid.rivals import SlotAttention
+from slotpush.world_model.grid.slots import Draw, Frames
 from slotpush.world_model.training.trainer import fit
 
 # The random policy is blocked once in twenty moves, too seldom to learn collisions from in a short run.
@@ -54,6 +55,18 @@ def train(
         return model.losses(*data.draw(schedule.batch_size, rng))
 
     return fit(model, losses, schedule, folder=folder, name=name, seed=seed)
+
+
+def train_slot_attention(
+    encoder: SlotAttention, data: Transitions, draw: Draw, schedule: Schedule, folder: Path, seed: int
+) -> float:
+    """Return the CPU seconds spent."""
+    boards = data.frames.boards.flatten(0, 1)
+
+    def losses(step: int, rng: np.random.Generator) -> dict[str, Tensor]:
+        return encoder.loss(draw(boards[rng.integers(len(boards), size=schedule.batch_size)]))
+
+    return fit(encoder, losses, schedule, folder=folder, name="slot-attention", seed=seed)
 
 
 def step_cost(model: GridModel, batch: Batch, repeats: int) -> dict[str, float]:

@@ -21,8 +21,8 @@ from slotpush.world_model.data.history_batches import Histories
 from slotpush.world_model.data.slot_cache import Batch
 from slotpush.world_model.encoder.slot_state import appearance
 from slotpush.world_model.model import MODEL_FILE, WorldModel
-from slotpush.world_model.physics_codes import FADE, code, one_to_one
-from slotpush.world_model.push_frame import CODE_SIZE, turned_code
+from slotpush.world_model.physics_codes import CENTRE, CENTRE_UNIT, FADE, code, one_to_one
+from slotpush.world_model.push_frame import turned_code
 from slotpush.world_model.training.devices import Terms, choose_device, normal_source
 from slotpush.world_model.training.distributed import joined
 from slotpush.world_model.training.dynamics import (
@@ -40,13 +40,19 @@ Normal = Callable[..., Tensor]
 POSE_NOISE = 0.0004  # m, at the median history; a tracker's or the encoder's
 LOOK_NOISE = 0.08
 # Left alone, the aligned loss takes many times longer to find that a code should hold the centre of mass.
-WEIGHT_CUE, CENTRE = 0.15, [1, 1 + CODE_SIZE // 2]
+WEIGHT_CUE = 0.15
 GLITCH = 1.4  # a motion is spoiled where normal noise exceeds this: one in twelve
 BLANK = -0.75  # and nothing is remembered where it is below this: one push in four
 
 
 def train_codes(
-    histories: Path, init: Path, out: Path, schedule: Schedule, seed: int, longest: float, device: str = "auto"
+    histories: Path,
+    init: Path,
+    out: Path,
+    schedule: Schedule,
+    seed: int,
+    longest: float,
+    device: str = "auto",
 ) -> Path:
     """Train, or resume, in the folder `out`, and return the finished weights. Every torchrun rank calls it.
 
@@ -55,6 +61,7 @@ def train_codes(
     chosen, shards = choose_device(device), sorted(histories.glob("*.h5"))
     require(shards, f"{histories} holds no histories.")
     first, about = WorldModel.load(init)
+    require(first.config.glimpse, f"{init} is a flat model, whose bundles have no physics codes.")
     torch.manual_seed(seed)
     model = _with_codes(first).to(chosen)
     record = {**asdict(schedule), "seed": seed, "histories": read_json(histories / RUN_FILE)["config"]}
@@ -159,7 +166,9 @@ def _as_seen(model: WorldModel, batch: Batch, normal: Normal) -> Batch:
         layout.points, 2
     )
     slots = own[:, None].repeat(1, length, 1, 1)
-    slots[..., POSE] += poses + F.pad(0.5 * noise.view(-1, 1, 1, 1) * normal(count, length, objects, 2), (0, 1))
+    slots[..., POSE] += poses + F.pad(
+        0.5 * noise.view(-1, 1, 1, 1) * normal(count, length, objects, 2), (0, 1)
+    )
     centres = batch["centres_of_mass"] * factor[:, None, :2]
     looks, key_looks = appearance(own, layout), appearance(keys, layout)
     return {
@@ -170,7 +179,7 @@ def _as_seen(model: WorldModel, batch: Batch, normal: Normal) -> Batch:
         "touched": batch["touched"],
         "turnable": (batch["symmetry"] > 0).float(),
         "noise": noise,
-        "centres": 3 * turned_code(centres, -own[..., 2], (1,)) / own[..., SIZE, None],
+        "centres": turned_code(centres, -own[..., 2], (1,)) / (CENTRE_UNIT * own[..., SIZE, None]),
         "looks": looks + LOOK_NOISE * (noise / POSE_NOISE).sqrt()[:, None, None] * normal(*looks.shape),
         "key_looks": key_looks,
     }
@@ -200,7 +209,9 @@ def _binding_loss(model: WorldModel, batch: Batch, normal: Normal) -> Tensor:
     moved = poses + normal(*poses.shape) * torch.where(normal(count, objects, 1) > 0.3, 0.2, 0.003)
     keys, places = (torch.cat([own, own.roll(1, 0)], 1) for own in (batch["key_looks"], moved))
     binding = over_slots(model.codes.bind(batch["looks"], poses, keys, places), poses[..., 0].isfinite())
-    return F.nll_loss(binding, torch.arange(2 * objects, device=poses.device).clamp(max=objects).expand(count, -1))
+    return F.nll_loss(
+        binding, torch.arange(2 * objects, device=poses.device).clamp(max=objects).expand(count, -1)
+    )
 
 
 def _mismatch(gap: Tensor, lever: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ HEARTBEAT = 0.2  # s
 class Settings:
     setup: str = setting("", "The setup file. Its calibration places the camera and the robot's frame.")
     library: str = setting("", "A library file, for your own objects.")
-    task: str = setting("place", "place, rearrange, pose or clutter.")
+    task: str = setting("place", "Any task of the simulator, such as place, rearrange or pose.")
     look: str = setting("plain", "plain or randomized.")
     robot: str = setting("pusher", "pusher or panda.")
     gui: bool = setting(False, "Open PyBullet's window.")

@@ -20,12 +20,12 @@ def text(path: Path | None) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialFlags:
-    task: Literal["place", "rearrange", "pose", "clutter"] | None = None
+    task: Literal["place", "rearrange", "pose", "clutter", "loaded", "precise", "pack", "sort"] | None = None
     """By default rearrange, or pose with --goal."""
     split: Split | None = None
     """Which objects share a scene. By default test, or all with --library."""
     objects: int | None = None
-    """How many objects, 1 to 10. By default the task's own number."""
+    """How many objects, 1 to 32. By default the task's own number."""
     look: Look = "plain"
     """A top-down camera on a plain table, or an oblique one on any table."""
     robot: Literal["pusher", "panda"] = "pusher"

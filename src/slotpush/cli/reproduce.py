@@ -20,7 +20,8 @@ class Command:
     library_size: tuple[int, ...] = (10,)
     """N: one or more sizes of the object library."""
     models: tuple[str, ...] = ("slotpush", "exact", "howm")
-    """Any of slotpush, exact, howm, howm-pinv, k-slot, no-extraction, no-binding and no-equivariance."""
+    """Any of slotpush, exact, howm, howm-pinv, howm-slot-attention, c-swm, c-swm-k, k-slot, no-extraction,
+    no-binding and no-equivariance."""
     seed: int = Protocol.seed
     """Draws the scenes, the episodes and the first weights."""
     scene_size: int = Protocol.scene_size

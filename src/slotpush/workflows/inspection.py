@@ -10,10 +10,12 @@ import yaml
 
 from slotpush.core.arm_calibration import ARM_FORMAT, ArmCalibration
 from slotpush.core.camera.calibration import Calibration
+from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.formats.fields import Fields, read_yaml
 from slotpush.core.formats.files import RUN_FILE, VERSIONS, check_stamp, read_json, sha256
+from slotpush.core.formats.memory import read_memory
 from slotpush.core.formats.recording import PUSHES_FILE, SETTINGS_FILE, Recording
 from slotpush.core.library.entries import Polygon, read_entries
 from slotpush.core.setup import KEYS as SETUP_KEYS
@@ -109,21 +111,22 @@ def _bundle(folder: Path) -> About:
     }
 
 
-def _stills(shards: list[Path]) -> About:
+def _counted(shards: list[Path], kind: str, key: str) -> About:
     from slotpush.core.formats.dataset import open_shard
 
     count = 0
     for shard in shards:
-        with open_shard(shard, "stills") as file:
-            count, version = count + len(file["pitch"]), int(file.attrs["version"])
-    return {"format": "slotpush-stills", "version": version, "shards": len(shards), "stills": count}
+        with open_shard(shard, kind) as file:
+            count, version = count + len(file[key]), int(file.attrs["version"])
+    return {"format": f"slotpush-{kind}", "version": version, "shards": len(shards), kind: count}
 
 
 def _dataset(shards: list[Path]) -> About:
     from slotpush.core.formats.dataset import format_of, open_shard
 
-    if format_of(shards[0]) == "slotpush-stills":
-        return _stills(shards)
+    for kind, key in (("stills", "pitch"), ("histories", "pushes")):
+        if format_of(shards[0]) == f"slotpush-{kind}":
+            return _counted(shards, kind, key)
     frames = pushes = 0
     for shard in shards:
         with open_shard(shard) as file:
@@ -161,6 +164,8 @@ def _json(path: Path) -> About:
     check_stamp(content, kind, path)
     if kind == "outlines":
         content["meshes"] = [record["settings"] for record in content["meshes"]]
+    if kind == "memory":
+        content["objects"] = [{"pushes": len(pushes)} for _, pushes in read_memory(path, SlotLayout().size)]
     content.pop("per_episode", None)
     return content
 

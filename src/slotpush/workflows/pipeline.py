@@ -11,12 +11,14 @@ from slotpush.core.jobs.parallel import check_engine
 from slotpush.core.schedule import TrainConfig
 from slotpush.export.bundle import export
 from slotpush.planner.bundles import locate
+from slotpush.sim.collection.histories import LONGEST, HistoriesConfig, collect_histories
 from slotpush.sim.collection.shards import CollectConfig, collect
 from slotpush.sim.collection.stills import StillsConfig, collect_stills
 from slotpush.workflows.evaluate.episodes import Trial
 from slotpush.workflows.evaluate.scoring import RESULTS_FILE, evaluate
 from slotpush.workflows.planner_policy import PlannerPolicy
 from slotpush.workflows.presets import PRESETS, SOURCES
+from slotpush.world_model.training.codes import train_codes
 from slotpush.world_model.training.devices import choose_device
 from slotpush.world_model.training.distributed import joined
 from slotpush.world_model.training.encoder import train_encoder
@@ -39,17 +41,17 @@ def pipeline(
 ) -> dict[str, Any]:
     """Leave the trained model in `out/bundle`, and return its evaluation.
 
-    `init` is a finished model that takes the place of the preset's rounds, so that only its encoders train.
+    `init` is a finished model that takes the place of the preset's rounds.
     Under torchrun every rank trains, and the first does the other stages.
     """
     require_choice("preset", preset, PRESETS)
     recipe = PRESETS[preset]
     require(
-        init is None or recipe.encoders, f"--init goes with the presets shipped and gpu, not with {preset}."
+        init is None or recipe.solids, f"--init goes with the presets shipped and gpu, not with {preset}."
     )
     rounds = () if init else recipe.rounds
     configs = [TrainConfig(part.slots, part.dynamics, supervision, seed) for part in rounds]
-    plain = not recipe.encoders and not any(
+    plain = not recipe.solids and not any(
         "look" in SOURCES[source] for part in rounds for source in part.pushes
     )
     require(
@@ -81,16 +83,21 @@ def pipeline(
                 ranks.first(collect, wanted, data[-1], workers, policy, ray)
             folder = out / f"train-{number}"
             weights = train(data[first:], folder, config, device, weights, out / "cache", workers)
-            bundle = out / ("bundle" if number == len(rounds) and not recipe.encoders else f"draft-{number}")
+            bundle = out / ("bundle" if number == len(rounds) and not recipe.solids else f"draft-{number}")
             ranks.first(export, weights, bundle)
-        for name, encoder in recipe.encoders.items():
+        if solids := recipe.solids:
             assert weights is not None
-            stills = out / "data" / "stills"
-            ranks.first(collect_stills, StillsConfig(recipe.stills, seed, library), stills, workers, ray)
-            weights = train_encoder(
-                stills, weights, out / f"encoder-{name}", replace(encoder, seed=seed), device, workers
+            stills, histories = out / "data" / "stills", out / "data" / "histories"
+            ranks.first(collect_stills, StillsConfig(solids.stills, seed, library), stills, workers, ray)
+            ranks.first(
+                collect_histories, HistoriesConfig(solids.histories, seed, library), histories, workers, ray
             )
-            ranks.first(export, weights, out / name)
+            encoder, everyday = (replace(config, seed=seed) for config in (solids.encoder, solids.everyday))
+            weights = train_encoder(stills, weights, out / "encoder", encoder, device, workers)
+            weights = train_codes(histories, weights, out / "codes", solids.codes, seed, LONGEST, device)
+            ranks.first(export, weights, out / "bundle")
+            weights = train_encoder(stills, weights, out / "encoder-everyday", everyday, device, workers)
+            ranks.first(export, weights, out / "everyday")
         results = ranks.first(_evaluation, trial, recipe.episodes, out / "evaluation", workers, ray)
     return {"preset": preset, **settings, "bundle": str(out / "bundle"), "evaluation": results}
 

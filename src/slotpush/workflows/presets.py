@@ -1,6 +1,6 @@
 """How much the pipeline collects and trains. Presets count steps, never seconds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from slotpush.core.schedule import EncoderConfig, Schedule
@@ -31,15 +31,21 @@ class Round:
 
 
 @dataclass(frozen=True)
+class Solids:
+    """What follows the rounds, which give a flat model. Each stage starts from the last one's weights."""
+
+    stills: int
+    encoder: EncoderConfig
+    histories: int
+    codes: Schedule  # its batch counts objects, each with a whole history
+    everyday: EncoderConfig
+
+
+@dataclass(frozen=True)
 class Preset:
     rounds: tuple[Round, ...]
     episodes: int  # of `place`, to evaluate the result
-    # The rounds give a flat model. These then give it the encoder for solids, each from the last
-    # one's weights.
-    stills: int = 0
-    encoders: dict[str, EncoderConfig] = field(
-        default_factory=dict
-    )  # by the folder of the bundle that each gives
+    solids: Solids | None = None
 
 
 def slot_schedule(steps: int, batch_size: int = 12, learning_rate: float = 2e-3) -> Schedule | None:
@@ -88,11 +94,13 @@ PRESETS = {
             ),
         ),
         episodes=200,
-        stills=8000,
-        encoders={
-            "bundle": EncoderConfig(_encoder_schedule(10_000, 8, 2e-3), _encoder_schedule(9500, 32, 2.5e-3)),
-            "everyday": EncoderConfig(_encoder_schedule(2500, 8, 1e-3), None, backbone=True, shards=30),
-        },
+        solids=Solids(
+            12_000,
+            EncoderConfig(_encoder_schedule(7500, 12, 1.6e-3), _encoder_schedule(5000, 48, 2e-3)),
+            5600,
+            Schedule(7000, 96, 7e-3),
+            EncoderConfig(_encoder_schedule(4000, 12, 1e-3), None, backbone=True, shards=50),
+        ),
     ),
     "gpu": Preset(
         (
@@ -104,12 +112,12 @@ PRESETS = {
             Round(None, dynamics_schedule(100_000, 2048), {"planned": 100_000}),
         ),
         episodes=200,
-        stills=200_000,
-        encoders={
-            "bundle": EncoderConfig(
-                _encoder_schedule(100_000, 32, 2e-3), _encoder_schedule(150_000, 128, 2.5e-3)
-            ),
-            "everyday": EncoderConfig(_encoder_schedule(40_000, 32, 8e-4), None, backbone=True, shards=600),
-        },
+        solids=Solids(
+            200_000,
+            EncoderConfig(_encoder_schedule(100_000, 32, 2e-3), _encoder_schedule(150_000, 128, 2.5e-3)),
+            100_000,
+            Schedule(60_000, 1024, 5e-3),
+            EncoderConfig(_encoder_schedule(40_000, 32, 8e-4), None, backbone=True, shards=600),
+        ),
     ),
 }

@@ -18,7 +18,9 @@ def frames():
     torch.manual_seed(0)
     thumbnail = torch.randint(256, (B, 3 * THUMBNAIL**2), dtype=torch.uint8)
     present = torch.ones(B, K, dtype=torch.bool)
-    return Frames(2 * torch.randn(B, K, 2), 5 * torch.randn(B, K, APPEARANCE_SIZE), present, thumbnail)
+    return Frames(
+        2 * torch.randn(B, K, 2), 5 * torch.randn(B, K, APPEARANCE_SIZE), present, thumbnail, present
+    )
 
 
 def shuffled(frames):
@@ -26,7 +28,9 @@ def shuffled(frames):
     return replace(frames, position=frames.position[:, order], appearance=frames.appearance[:, order])
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name != "no-extraction"])
+@pytest.mark.parametrize(
+    "name", [name for name, it in RECIPES.items() if it.extraction and it.encoder == "votes"]
+)
 def test_slot_order_matters_only_where_an_ablation_makes_it(frames, name):
     model, actions = GridModel(name, N, K, 16), torch.randint(4 * N, (B, 3))
     same = torch.allclose(model.rollout(frames, actions), model.rollout(shuffled(frames), actions), atol=1e-4)

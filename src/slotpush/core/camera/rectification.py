@@ -65,9 +65,11 @@ class Resampler:
 
 
 @lru_cache(maxsize=4)
-def rectifier(calibration: Calibration, workspace: Workspace, height: float) -> Resampler:
+def rectifier(
+    calibration: Calibration, workspace: Workspace, height: float, resolution: int = IMAGE_SIZE
+) -> Resampler:
     """Raw frames -> the workspace, on a level plane `height` above the table."""
-    shape = workspace.image_shape(IMAGE_SIZE)
+    shape = workspace.image_shape(resolution)
     resampler = Resampler(
         lambda at: calibration.to_pixels(workspace.to_points(at, shape), height),
         shape,

@@ -27,10 +27,13 @@ def read_memory(path: Path, slot_size: int) -> list[Remembered]:
     check_stamp(fields := read_json(path), "memory", path)
     try:
         objects = [
-            (np.array(entry["slot"], np.float32), np.array(entry["pushes"], float)) for entry in fields["objects"]
+            (np.array(entry["slot"], np.float32), np.array(entry["pushes"], float))
+            for entry in fields["objects"]
         ]
     except (KeyError, TypeError, ValueError) as error:
-        raise SlotpushError(f"{path} is damaged: it needs `objects`, each with a `slot` and `pushes`.") from error
+        raise SlotpushError(
+            f"{path} is damaged: it needs `objects`, each with a `slot` and `pushes`."
+        ) from error
     require(len(objects) <= MOST_OBJECTS, f"{path} holds more than the limit of {MOST_OBJECTS} objects.")
     for number, (slot, pushes) in enumerate(objects, 1):
         fits = slot.shape == (slot_size,) and pushes.shape[1:] == (8,) and len(pushes) <= MOST_PUSHES

@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.geometry import pose_errors
-from slotpush.core.setup import KeepOut
+from slotpush.core.setup import KeepOut, Setup, Workspace
 from slotpush.planner import Planner
 from slotpush.planner.goal import read_goal
 from slotpush.sim.env import TabletopEnv
@@ -43,8 +44,14 @@ class Trial:
     def make_env(self, render_mode: str | None = None) -> TabletopEnv:
         keys = ("task", "split", "objects", "look", "robot", "library", "setup")
         frames = "raw" if self.raw else "rectified"
+        # A larger table gets more pixels. With a calibration, the planner takes rectified frames of one size.
+        setup = Setup.load(self.setup)
+        zoom = 1 if setup.calibration else max(1, setup.workspace.half.max() / Workspace().half.max())
         return TabletopEnv(
-            **{key: getattr(self, key) for key in keys}, frames=frames, render_mode=render_mode
+            **{key: getattr(self, key) for key in keys},
+            frames=frames,
+            render_mode=render_mode,
+            resolution=round(zoom * IMAGE_SIZE),
         )
 
     @property

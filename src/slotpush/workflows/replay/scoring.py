@@ -20,7 +20,12 @@ from slotpush.workflows.replay.views import draw_views, predict, predict_adaptin
 
 
 def replay(
-    log: Path, library: Path | None, pusher_radius: float, plot: Path, bundle: Path | None = None, adapt: bool = False
+    log: Path,
+    library: Path | None,
+    pusher_radius: float,
+    plot: Path,
+    bundle: Path | None = None,
+    adapt: bool = False,
 ) -> dict[str, Any]:
     """Write the plot, and return the mean errors: the model's, the baselines' and the model's by object.
 

@@ -52,6 +52,11 @@ class Benchmark:
     sampled: Moves  # the random policy's moves
     replaced: Moves  # the same, each under a random permutation of the library
 
+    def draw(self, boards: Tensor) -> Tensor:
+        """Frames' images, for the models that read pixels."""
+        images = render(self.world, boards[..., 0].numpy(), boards[..., 1:].numpy())
+        return torch.from_numpy(images).permute(0, 3, 1, 2) / 255
+
     @property
     def tested(self) -> list[Trial]:
         """The unseen scenes, or the seen ones where training used them all."""
@@ -120,4 +125,7 @@ def encode_training(
 
 def _encode_boards(encoder: GridEncoder, world: GridWorld, ids: Ints, cells: Ints) -> Frames:
     chunks = (slice(start, start + CHUNK) for start in range(0, len(ids), CHUNK))
-    return Frames.join([encode(encoder, render(world, ids[chunk], cells[chunk])) for chunk in chunks])
+    boards = torch.from_numpy(np.dstack([ids, cells]).astype(np.int16))
+    return Frames.join(
+        [encode(encoder, render(world, ids[some], cells[some]), boards[some]) for some in chunks]
+    )

@@ -37,5 +37,10 @@ class Protocol:
         return Schedule(self.slot_steps, batch_size=16, learning_rate=1e-2)
 
     @property
+    def slot_attention_schedule(self) -> Schedule:
+        """It learns far more slowly than our slots, and gets twenty times their steps."""
+        return Schedule(20 * self.slot_steps, batch_size=16, learning_rate=4e-3)
+
+    @property
     def schedule(self) -> Schedule:
         return Schedule(self.steps, BATCH_SIZE, LEARNING_RATE, checkpoint_every=250)

@@ -64,7 +64,7 @@ def draw_scaling(rows: Sequence[Row], title: str, path: Path) -> None:
             points = [(row["library_size"], row[key]) for row in rows if row["model"] == model and key in row]
             if points:
                 # Open markers of different shapes, because the good models' lines lie on each other.
-                style = f"C{index}{'os^vDP<>x+'[index]}-"
+                style = f"C{index}{'os^vDP<>x+*hX'[index]}-"
                 panel.plot(*zip(*points, strict=True), style, fillstyle="none", linewidth=1, label=model)
         panel.set(xlabel="Library size N", ylabel=label, yscale=scale, xticks=sizes)
         if scale == "log":

@@ -73,7 +73,7 @@ def score_model(model: GridModel, benchmark: Benchmark) -> Scores:
     return {
         **rank_scenes(dynamics, benchmark),
         **_move_scores(model, benchmark, stride),
-        "binding": _binding_accuracy(model, benchmark) if model.recipe.aligned else None,
+        "binding": _binding_accuracy(model, benchmark) if model.binds_centroids else None,
         "equivariance_error": equivariance_error(*beliefs),
     }
 

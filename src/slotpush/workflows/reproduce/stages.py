@@ -17,7 +17,7 @@ from slotpush.workflows.reproduce.protocol import Protocol
 from slotpush.workflows.reproduce.report import Row, draw_binding, draw_scaling, table
 from slotpush.workflows.reproduce.scores import BASELINES, rank_scenes, score_model
 from slotpush.world_model.grid.models import RECIPES, GridModel
-from slotpush.world_model.grid.training import step_cost, train
+from slotpush.world_model.grid.training import step_cost, train, train_slot_attention
 
 TIMED_STEPS = 9
 MAX_EXACT_LIBRARY = 200  # a step of `exact` holds about 3 GB here, and that grows as N^2
@@ -40,9 +40,9 @@ def reproduce(
     for world in worlds:
         count_scenes(world, protocol.train_scenes, protocol.test_scenes)
     require(
-        "exact" not in models or max(library_sizes) <= MAX_EXACT_LIBRARY,
-        f"The memory of `exact` grows as N^2, so it takes N up to {MAX_EXACT_LIBRARY}, not "
-        f"{max(library_sizes)}. Lower --library-size, or leave it out, as in --models slotpush howm.",
+        not any(RECIPES[name].library_rows for name in models) or max(library_sizes) <= MAX_EXACT_LIBRARY,
+        f"The memory of `exact` and `c-swm` grows as N^2, so they take N up to {MAX_EXACT_LIBRARY}, not "
+        f"{max(library_sizes)}. Lower --library-size, or leave them out, as in --models slotpush howm.",
     )
     claim_folder(folder, "reproduce", asdict(protocol))
 
@@ -78,7 +78,7 @@ def _complete(world: GridWorld, names: Sequence[str], protocol: Protocol, folder
             "library_size": world.library_size,
             "unseen_scenes": len(benchmark.unseen),
             **scores,
-            "notes": [*notes, HOWM_NOTE] if name.startswith("howm") else notes,
+            "notes": [*notes, HOWM_NOTE] if name in ("howm", "howm-pinv") else notes,
         }
         write_json(folder / f"{name}.json", row)
 
@@ -86,14 +86,26 @@ def _complete(world: GridWorld, names: Sequence[str], protocol: Protocol, folder
 def _train_and_score(name: str, benchmark: Benchmark, protocol: Protocol, folder: Path) -> Row:
     world = benchmark.world
     torch.manual_seed(protocol.seed)
-    model = GridModel(name, world.library_size, world.scene_size, protocol.width)
-    seconds = train(model, benchmark.training, protocol.schedule, folder, name, protocol.seed)
-    if model.recipe.aligned:
+    model = GridModel(name, world.library_size, world.scene_size, protocol.width, benchmark.draw)
+    seconds = benchmark.slot_seconds if model.recipe.extraction and model.recipe.encoder == "votes" else 0
+    if model.recipe.encoder == "slot attention":
+        seconds = train_slot_attention(
+            model.slot_attention,
+            benchmark.training,
+            benchmark.draw,
+            protocol.slot_attention_schedule,
+            folder,
+            protocol.seed,
+        )
+        model.slot_attention.requires_grad_(False).zero_grad()
+    seconds += train(model, benchmark.training, protocol.schedule, folder, name, protocol.seed)
+    model.eval()
+    if model.binds_centroids:
         _draw_binding(model, benchmark, name, folder / f"binding-{name}.png")
     batch = benchmark.training.draw(protocol.schedule.batch_size, np.random.default_rng(protocol.seed))
     return {
         **score_model(model, benchmark),
-        "train_seconds": seconds + (benchmark.slot_seconds if model.recipe.extraction else 0),
+        "train_seconds": seconds,
         **step_cost(model, batch, TIMED_STEPS),
     }
 
