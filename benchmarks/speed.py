@@ -68,7 +68,7 @@ class Recorder(Planner):
 
 
 def decisions(planner: Recorder, objects: int, seed: int) -> Iterator[tuple[Decision, float]]:
-    """The pushes of `pose` episodes, or of `sort` for many objects, each with the seconds from image to push."""
+    """The pushes of `pose`, or of `sort` for many objects, each with the seconds from image to push."""
     trial = Trial("pose" if objects <= 10 else "sort", "test" if objects > 1 else "all", objects)
     with closing(trial.make_env()) as env:
         for number in count(seed):

@@ -17,6 +17,7 @@ from slotpush.planner.perception.scene import Scene
 @dataclass(frozen=True)
 class MemoryConfig:
     moved: float = 0.003  # m, at an object's radius of gyration; less may be the camera's noise
+    bumped: float = 0.3  # another object may have moved by this share of a pushed one's travel
     # An object has changed if its code misses by this many expected errors, and no code would have missed by
     # this share less. This much of its evidence is then kept.
     changed: tuple[float, float, float] = (3.0, 0.5, 0.2)
@@ -27,7 +28,7 @@ class MemoryConfig:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One object. All is along the axes of `key`, its slot as last seen; the key's pose is where it is now."""
+    """One object. All is along the axes of `key`, its slot as last seen, whose pose is the tracked one."""
 
     key: np.ndarray
     evidence: np.ndarray
@@ -71,7 +72,7 @@ class Memory:
     def learn(self, before: Scene, push: np.ndarray, after: Scene, symmetry: np.ndarray) -> None:
         """From a push between the last look that was recalled and a new one, in the tracker's order.
 
-        A push that moved several objects teaches nothing, and nor does a round object, whose turn is unseen.
+        A push that moved several objects far teaches nothing, and nor does a round object, whose turn is unseen.
         """
         count = len(symmetry)
         turns = wrap_angle(align(before.spectra[:count], after.spectra[:count])[0], symmetry)
@@ -79,7 +80,7 @@ class Memory:
         travel = np.hypot(*motions[:, :2].T) + before.slots[:count, SIZE] * np.abs(turns)
         moved = np.flatnonzero(travel > self.config.moved).tolist()
         for k in moved:
-            alone = len(moved) == 1 and symmetry[k] and not after.objects[k].hidden
+            alone = (travel > self.config.bumped * travel[k]).sum() == 1 and symmetry[k] and not after.objects[k].hidden
             if alone and k not in self._bound:
                 self._bound[k] = len(self._rows)
                 self._rows.append(self.blank(before.slots[k]))
@@ -111,7 +112,7 @@ class Memory:
     ) -> tuple[Row, np.ndarray]:
         """The row with one more push in it, and that push's motion.
 
-        Of the turns that a symmetry allows, the model picks the one that the push is likeliest to have caused.
+        Of the turns that a symmetry allows, the model picks the one that the push likeliest caused.
         """
         (predicted, error), size = self.predict(row, stroke, radius), row.key[SIZE]
         steps = np.array([0, -1, 1] if symmetry > 1 else [0]) * 2 * np.pi / symmetry

@@ -26,6 +26,7 @@ class Detection:
     pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
     top: np.ndarray | None = None  # the canvas's pixel that shows the centre of its top
     picture: np.ndarray | None = None  # the canvas that it was read from
+    guessed: bool = False  # its place was seen in a crowd, but its outline is that of a twin
     hidden: bool = False  # it does not show now, and is remembered
     disturbed: bool = False  # it may have moved since it last showed
 

@@ -15,7 +15,7 @@ from slotpush.planner.perception.camera_motion import Grain, common_shift
 from slotpush.planner.perception.detection import CONFIDENT, Detection
 from slotpush.planner.perception.encoder import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
-from slotpush.planner.perception.merge_split import merged, recounted, splits
+from slotpush.planner.perception.merge_split import by_color, merged, reread, splits
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
@@ -58,7 +58,7 @@ class Perceiver:
                 found
                 for found in scene.objects
                 if self._is_outside(found, scene)
-                or (self._is_kept_out(found) and found.confidence < CONFIDENT)
+                or (found.confidence < CONFIDENT and self._is_marginal(found))
             ]
             scene = replace(
                 scene.of(found for found in scene.objects if found not in outside),
@@ -128,15 +128,14 @@ class Perceiver:
         """The encoder's own reading first. Each of the others takes time, and is made only if asked for."""
         scene = self._read(segments, frame.masks is not None, careful=False)
         if frame.masks is None and tracker.last is None:
-            tracker.start(merged(tracker.known, scene, self._encoder))
+            tracker.start(reread(tracker.known, scene, self._encoder))
         yield (
             scene
             if frame.masks is not None or len(scene) <= len(tracker.known)
             else merged(scene, tracker.known, self._encoder)
         )
         if frame.masks is None:
-            everything = replace(scene.of([*scene.objects, *scene.obstacles]), obstacles=())
-            for parted in recounted(everything, tracker.known, self._encoder):
+            if parted := by_color(scene, tracker.known, self._encoder):
                 yield self._filtered(list(parted.objects), segments)
             if tracker.expected is not None:
                 regrouped, count = tracker.regrouped(segments)
@@ -191,6 +190,10 @@ class Perceiver:
             and fixture.distance(found.slot) < self.config.fixture_margin
             for fixture in self._setup.fixtures
         )
+
+    def _is_marginal(self, found: Detection) -> bool:
+        """It reaches over the rim or stands in a keep-out region, so in doubt it can be a mere obstacle."""
+        return self._setup.workspace.clearance(found.outline).min() < self.config.fixture_margin or self._is_kept_out(found)
 
     def _is_kept_out(self, found: Detection) -> bool:
         """A keep-out region is often drawn round something, which then need not be understood."""

@@ -18,6 +18,11 @@ HEIGHT_UNIT, HEIGHT_NOISE = 2.5, 0.02  # and the log of a ratio of heights, each
 ORDER_WEIGHTS = (0.5, 1.0, 0.6, 0.8, 1.1, 1.3, 2.0, 1.2)  # the last is that of all higher orders
 
 
+def tones(colors: np.ndarray) -> np.ndarray:
+    """Colours (N, 3) with most of their brightness divided out, since that depends on the light."""
+    return colors / (colors.max(1, keepdims=True) + 0.05) ** 0.8
+
+
 @dataclass(frozen=True)
 class SeenObject:
     """A library object's yaw is that of its file. An unknown one has no name, and its yaw is 0 as seen."""
@@ -90,9 +95,7 @@ class Scene:
 
     @cached_property
     def tones(self) -> np.ndarray:
-        """Colours with most of their brightness divided out, since that depends on the light."""
-        colors = self.slots[:, COLOR]
-        return colors / (colors.max(1, keepdims=True) + 0.05) ** 0.8
+        return tones(self.slots[:, COLOR])
 
     def compare(
         self, other: "Scene", color_weight: float = 1.0, light: float = 0.0

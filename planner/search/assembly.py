@@ -26,6 +26,8 @@ class AssemblyConfig:
 
     entry: float = 0.03  # from a goal to where its piece lines up
     lined_up: tuple[float, float] = (0.011, 0.2)  # from that way in
+    near: tuple[float, float] = (0.015, 0.3)  # its goal, so that it has been put in and only knocked since
+    placed: float = 1.4  # tolerances, within which the next piece may follow
     parked: tuple[float, float] = (0.02, 0.4)
     room: float = 0.025  # between a parked piece and all else
     pitch: float = 0.002
@@ -64,39 +66,40 @@ class Assembly:
             parking = self._parking(k, way, taken) if way.any() else way
             taken += [shapes[k] + entry, shapes[k] + parking]
             self.steps.append(Step(goal, goal + entry, goal + parking))
+        self._evicted = np.zeros(len(self.steps), bool)
 
-    def aims(self, scene: Scene, assignment: Assignment) -> tuple[Assignment, int]:
-        """The goals of the moment, and how far the work has come."""
+    def aims(self, scene: Scene, assignment: Assignment, stalled: bool) -> tuple[Assignment, int]:
+        """The goals of the moment, and a number for that stage of the work.
+
+        Once the work has `stalled`, the pieces that came after the first misplaced one go out again.
+        """
         if not self.steps:
             return assignment, 0
-        goals, entries, parkings = (
-            np.array(column) for column in zip(*map(astuple, self.steps), strict=True)
-        )
-        rows = np.linalg.norm(goals[:, None] - assignment.goals[:, :2], axis=2)
-        rows = np.nan_to_num(rows, nan=np.inf).argmin(1)
-        places, angles = scene.poses[rows, :2], assignment.apart(scene.poses)[1][rows]
-        config, met = self.config, assignment.met(scene.poses)[rows]
-        inside = (distance_to_segment(places, goals, entries) < config.lined_up[0]) & (
-            angles < config.lined_up[1]
-        )
-        # Once the next piece has begun to go in, it stays, and any touching up is done round it.
-        begun = inside & (np.linalg.norm(places - goals, axis=1) < config.entry + config.lined_up[0])
-        waiting = np.flatnonzero(~(met | (inside & np.append(begun[1:], True))))
-        if not len(waiting):
-            return assignment, 3 * len(rows)
-        turn, poses, tolerances = waiting[0], assignment.poses.copy(), assignment.tolerances.copy()
-        later = [i for i in range(turn + 1, len(rows)) if not met[i]]
-        parked = all(np.linalg.norm(places[i] - parkings[i]) < 2 * config.parked[0] for i in later)
-        phase = 2 if inside[turn] or not turn else int(parked)
-        for i in later if phase else [turn, *later]:
-            poses[rows[i], :2], tolerances[rows[i]] = (
-                parkings[i],
-                np.maximum(config.parked, tolerances[rows[i]]),
-            )
+        goals, entries, parkings = (np.array(column) for column in zip(*map(astuple, self.steps), strict=True))
+        rows = np.nan_to_num(np.linalg.norm(goals[:, None] - assignment.goals[:, :2], axis=2), nan=np.inf).argmin(1)
+        config, places, errors = self.config, scene.poses[rows, :2], assignment.errors(scene.poses)[rows]
+        lined_up = (distance_to_segment(places, goals, entries) < config.lined_up[0]) & (errors[:, 1] < config.lined_up[1])
+        near, steps = (errors < config.near).all(1), np.arange(len(rows))
+        if stalled:
+            self._evicted = steps > (~assignment.met(scene.poses)[rows]).argmax()
+        self._evicted &= near
+        placed = (errors < config.placed * assignment.tolerances[rows]).all(1)
+        # Once the next piece is in, any touching up is done round it.
+        waiting = ~(placed | (near & np.append(near[1:], True))) | self._evicted
+        if not waiting.any():
+            return assignment, 4 * len(rows)
+        turn = int(waiting.argmax())
+        away = ((steps > turn) & ~near) | self._evicted
+        parked = (np.linalg.norm(places - parkings, axis=1)[away] < 2 * config.parked[0]).all()
+        phase = 3 if self._evicted[turn] else 2 if lined_up[turn] or near[turn] or not turn else int(parked)
+        away[turn] |= phase == 0
+        poses, tolerances = assignment.poses.copy(), assignment.tolerances.copy()
+        poses[rows[away], :2] = parkings[away]
+        tolerances[rows[away]] = np.maximum(config.parked, tolerances[rows[away]])
         if phase == 1:
             poses[rows[turn], :2] = entries[turn]
             tolerances[rows[turn]] = np.maximum(np.multiply(config.lined_up, 0.7), tolerances[rows[turn]])
-        return replace(assignment, poses=poses, tolerances=tolerances), 3 * int(turn) + phase
+        return replace(assignment, poses=poses, tolerances=tolerances), 4 * turn + phase
 
     def _taken_apart(self, pieces: list[int], met: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Each piece and its way out. Those that are in place already go last, and the very last stays."""
@@ -118,7 +121,7 @@ class Assembly:
         return offsets[(2 * np.linalg.norm(offsets, axis=1) - offsets @ way + 10 * lacking).argmin()]
 
     def _room(self, k: int, offsets: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
-        """Between piece k, shifted by each offset, and the others or the edge. Negative where they overlap."""
+        """Between piece k, shifted by each offset, and the others or the edge. Negative in an overlap."""
         setup, pitch, points = self._setup, self.config.pitch, self._outlines[k] + offsets[..., None, :]
         low, high = points.reshape(-1, 2).min(0), points.reshape(-1, 2).max(0)
         side, (x, y) = int((high - low).max() / pitch) + 40, ((low + high) / 2).tolist()

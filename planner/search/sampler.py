@@ -34,6 +34,7 @@ class SamplerConfig:
     # A moved object keeps this far from a keep-out region; and this many times the model's expected error
     # more, or this share of its own travel.
     margin: tuple[float, float, float] = (0.003, 2.0, 0.15)
+    overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long ends this far from the edge ahead
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
     slender: float = (
         3.5  # an object this many times as tall as half its width may topple if another pushes it
@@ -146,6 +147,10 @@ class PushSampler:
         """Which strokes stay in the workspace and out of keep-out regions, and start clear of objects."""
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
         allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
+        # An object that a long stroke is expected to shed may stay on the tip, and must not leave the table then.
+        (long, carried), along = self.config.overrun, as_complex(end - start)
+        ahead = end + ((radius + carried) * along / np.abs(along)).view(np.float32).reshape(-1, 2)
+        allowed &= (np.abs(along) < long) | (self.setup.workspace.clearance(ahead) > 0)
         for region in self.keep_out:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
@@ -159,11 +164,8 @@ class PushSampler:
         allowed[rows[(np.abs(points).min(1) < room[near]) | (quadrants == 15)]] = False
         solid, covered = self._obstacles
         if len(solid):
-            along, clearance = (
-                as_complex(end - start)[:, None],
-                self.config.clearance + self.setup.pusher.tip_error,
-            )
-            allowed &= beside(solid - as_complex(start)[:, None], along).min(1) > radius + clearance
+            clearance = self.config.clearance + self.setup.pusher.tip_error
+            allowed &= beside(solid - as_complex(start)[:, None], along[:, None]).min(1) > radius + clearance
         if len(covered):
             allowed &= np.abs(covered - as_complex(start)[:, None]).min(1) > radius
         if self.reachable is not None and allowed.any():

@@ -29,7 +29,8 @@ from slotpush.sim.table import footprints
 
 PUSHES = 16  # in one history
 SHARD_HISTORIES = 100
-OBJECTS = (1, 1, 2, 1, 4, 1, 1, 4)  # in each history of a shard, by the shard's number
+# By a shard's number: the objects in each history, and whether its pushes are long and central, as a plan's are.
+KINDS = (*((count, False) for count in (1, 1, 2, 1, 4, 1, 1, 4)), (1, True), (1, True))
 LONGEST = 0.22  # m of stroke
 ORDINARY = 0.35  # the share of histories that hide nothing
 _TABLE = Workspace(1.0, 1.0)
@@ -63,13 +64,13 @@ def _collect_shard(job: tuple[HistoriesConfig, tuple[Part, ...], Path, int]) -> 
     rng, rows = np.random.default_rng([config.seed, index]), []
     with closing(Physics(_TABLE)) as physics:
         while len(rows) < min(SHARD_HISTORIES, config.histories - index * SHARD_HISTORIES):
-            if row := _history(physics, OBJECTS[index % len(OBJECTS)], library, rng):
+            if row := _history(physics, *KINDS[index % len(KINDS)], library, rng):
                 rows.append(row)
     write_shard(shard_path(out, index), rows, {"config": asdict(config), "longest": LONGEST}, "histories")
 
 
 def _history(
-    physics: Physics, count: int, library: tuple[Part, ...], rng: np.random.Generator
+    physics: Physics, count: int, long: bool, library: tuple[Part, ...], rng: np.random.Generator
 ) -> dict[str, Any] | None:
     """None if an object topples, or the pusher finds no room."""
     (parts, block), ordinary = _draw_parts(count, library, rng), rng.random() < ORDINARY
@@ -83,11 +84,11 @@ def _history(
             physics.set_poses(lay_out(parts, 0.25, rng, block, crowded=1))
         before = physics.poses()
         shapes = footprints(parts, before)
-        if (push := random_push(shapes, radius, _TABLE, rng, rng.random() < short)) is None:
+        if (push := random_push(shapes, radius, _TABLE, rng, rng.random() < short, long)) is None:
             return None
-        if short < 1 and rng.random() < 0.35:
+        if long or (short < 1 and rng.random() < 0.35):
             along = push[2:] - push[:2]
-            push[2:] = push[:2] + along / np.linalg.norm(along) * rng.uniform(0.08, LONGEST)
+            push[2:] = push[:2] + along / np.linalg.norm(along) * rng.uniform(0.05 if long else 0.08, LONGEST)
         rod.stroke(push)
         if physics.toppled().any():
             return None

@@ -126,7 +126,7 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
 
 
 def _finish(parts: list[Part], rng: np.random.Generator) -> np.ndarray:
-    """The gloss and translucency of each part, and of a limb. Slender things are more often metal or clear."""
+    """The gloss and translucency of each part, and of a limb. Slender things are often metal or clear."""
     slender = np.array([*(part.height > 2.5 * part.radius for part in parts), False])[:, None]
     shares = np.where(slender, (0.6, 0.2), (0.35, 0.04))
     return rng.random(shares.shape) * (0.7, 0.8) * (rng.random(shares.shape) < shares)

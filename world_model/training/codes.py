@@ -38,6 +38,7 @@ from slotpush.world_model.training.trainer import fit
 Normal = Callable[..., Tensor]
 
 POSE_NOISE = 0.0004  # m, at the median history; a tracker's or the encoder's
+PLAY = 0.002  # m, in three histories of ten
 LOOK_NOISE = 0.08
 # Left alone, the aligned loss takes many times longer to find that a code should hold the centre of mass.
 WEIGHT_CUE = 0.15
@@ -171,10 +172,14 @@ def _as_seen(model: WorldModel, batch: Batch, normal: Normal) -> Batch:
     )
     centres = batch["centres_of_mass"] * factor[:, None, :2]
     looks, key_looks = appearance(own, layout), appearance(keys, layout)
+    # A tool that bends, or joints with play, make each stroke shorter or longer than it is said to be.
+    pushes = batch["pushes"] * factor[:, None, :2].repeat(1, 1, 2)
+    play = PLAY * (normal(count, 1, 1) > 0.5) * (normal(count, 1, 1) + 0.5 * normal(count, length, 1))
+    pushes[..., 2:] += play.clamp(-0.004, 0.004) * F.normalize(pushes[..., 2:] - pushes[..., :2], dim=2)
     return {
         "slots": slots,
         "motions": motions,
-        "pushes": batch["pushes"] * factor[:, None, :2].repeat(1, 1, 2),
+        "pushes": pushes,
         "radius": (batch["pusher_radius"] * scale[:, 0] + noise * normal(count)).clamp(min=0.0005),
         "touched": batch["touched"],
         "turnable": (batch["symmetry"] > 0).float(),

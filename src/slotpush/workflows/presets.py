@@ -97,9 +97,9 @@ PRESETS = {
         solids=Solids(
             12_000,
             EncoderConfig(_encoder_schedule(7500, 12, 1.6e-3), _encoder_schedule(5000, 48, 2e-3)),
-            5600,
-            Schedule(7000, 96, 7e-3),
-            EncoderConfig(_encoder_schedule(4000, 12, 1e-3), None, backbone=True, shards=50),
+            7000,
+            Schedule(13_000, 96, 7e-3),
+            EncoderConfig(_encoder_schedule(3500, 12, 1e-3), None, backbone=True, shards=45),
         ),
     ),
     "gpu": Preset(
