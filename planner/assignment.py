@@ -118,7 +118,9 @@ class GoalSlots:
             if unlike[rows, order].max() > CONFIG.different
             else unlike[rows, order]
         )
-        misread = np.pad((shapes > CONFIG.different) | ours.each("guessed"), others[0]) & np.isfinite(tolerances[:, 1])
+        misread = np.pad((shapes > CONFIG.different) | ours.each("guessed"), others[0]) & np.isfinite(
+            tolerances[:, 1]
+        )
         poses = np.where(np.isinf(tolerances[:, :1]), scene.poses, poses)
         return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]), misread)
 

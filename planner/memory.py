@@ -62,7 +62,7 @@ class Memory:
         binding, evidence, codes = self._model.recall(
             slots, keys, [row.evidence for row in self._rows], turns
         )
-        rows = [row for row, taken in zip(self._rows, binding.any(0), strict=True) if not taken]
+        rows = [row for row, column in zip(self._rows, binding.T, strict=True) if not column.any()]
         for k, n in np.argwhere(binding * ~lost).tolist():
             self._bound[k] = len(rows)
             rows.append(Row(slots[k], evidence[k], _turned(self._rows[n].pushes, turns[k, n])))
@@ -72,7 +72,7 @@ class Memory:
     def learn(self, before: Scene, push: np.ndarray, after: Scene, symmetry: np.ndarray) -> None:
         """From a push between the last look that was recalled and a new one, in the tracker's order.
 
-        A push that moved several objects far teaches nothing, and nor does a round object, whose turn is unseen.
+        A push that moved several objects far teaches nothing. Nor does a round object, whose turn is unseen.
         """
         count = len(symmetry)
         turns = wrap_angle(align(before.spectra[:count], after.spectra[:count])[0], symmetry)
@@ -80,7 +80,11 @@ class Memory:
         travel = np.hypot(*motions[:, :2].T) + before.slots[:count, SIZE] * np.abs(turns)
         moved = np.flatnonzero(travel > self.config.moved).tolist()
         for k in moved:
-            alone = (travel > self.config.bumped * travel[k]).sum() == 1 and symmetry[k] and not after.objects[k].hidden
+            alone = (
+                (travel > self.config.bumped * travel[k]).sum() == 1
+                and symmetry[k]
+                and not after.objects[k].hidden
+            )
             if alone and k not in self._bound:
                 self._bound[k] = len(self._rows)
                 self._rows.append(self.blank(before.slots[k]))

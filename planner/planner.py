@@ -278,7 +278,9 @@ class Planner:
     ) -> Plan:
         left = f"{(~assignment.met(scene.poses)).sum()} of {len(scene)} objects are not at their goals"
         history.assembly = history.assembly or Assembly(scene, assignment, self.setup)
-        assignment, stage = history.assembly.aims(scene, assignment, history.fruitless >= history.patience.stalled)
+        assignment, stage = history.assembly.aims(
+            scene, assignment, history.fruitless >= history.patience.stalled
+        )
         history.enter(stage)
         setup, unmet = self.setup, ~assignment.met(scene.poses)
         costs = built_in_costs(assignment, scene.radii, regions, setup.workspace)

@@ -77,7 +77,9 @@ def by_color(scene: Scene, other: Scene, encoder: Encoder) -> Scene | None:
     for number, kind in enumerate(kinds):
         if not twins[kind, likeness[kind]].all():
             everything = (*scene.objects, *scene.obstacles)
-            kept += [found for found in everything if vq(tones(found.slot[None, COLOR]), palette)[0] == number]
+            kept += [
+                found for found in everything if vq(tones(found.slot[None, COLOR]), palette)[0] == number
+            ]
             continue
         members = list(compress(other.objects, likeness[kind]))
         one = float(np.mean([found.mask.sum() for found in members]))
@@ -115,6 +117,7 @@ def reread(goal: Scene, scene: Scene, encoder: Encoder) -> Scene:
     goal = merged(goal, scene, encoder)
     if not len(scene) or (len(goal) >= len(scene) and not goal.near.any()):
         return goal
+    scene = merged(scene, goal, encoder) if len(scene) > len(goal) else scene
     parted = by_color(goal, scene, encoder)
     if parted is None or parted.each("guessed").any() or not len(goal) <= len(parted) <= len(scene):
         return goal

@@ -193,7 +193,9 @@ class Perceiver:
 
     def _is_marginal(self, found: Detection) -> bool:
         """It reaches over the rim or stands in a keep-out region, so in doubt it can be a mere obstacle."""
-        return self._setup.workspace.clearance(found.outline).min() < self.config.fixture_margin or self._is_kept_out(found)
+        return self._setup.workspace.clearance(
+            found.outline
+        ).min() < self.config.fixture_margin or self._is_kept_out(found)
 
     def _is_kept_out(self, found: Detection) -> bool:
         """A keep-out region is often drawn round something, which then need not be understood."""

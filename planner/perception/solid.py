@@ -146,14 +146,21 @@ class SolidEncoder:
             covered = self._beyond(whole, segments).sum() < config.unexplained * min(
                 a.mask.sum(), b.mask.sum()
             )
-            surer = whole.blur < config.surer * (a.blur * b.blur) ** 0.5
-            if same or (
-                covered and whole.is_object and (collide or surer or (piece and whole.blur < config.doubtful))
-            ):
+            if same or (covered and whole.is_object and (collide or self._is_surer(whole, a, b))):
                 found = [thing for thing in found if thing not in (a, b)]
                 pairs += [(thing, whole) for thing in found]
                 found.append(whole)
         return found
+
+    def _is_surer(self, whole: Detection, *parts: Detection) -> bool:
+        config, (base, upper) = self.config, sorted(parts, key=lambda part: part.blur)
+        if whole.blur < config.surer * (base.blur * upper.blur) ** 0.5:
+            return True
+        if not (base.is_object and upper.is_object):
+            return whole.blur < max([config.doubtful, *(part.blur for part in parts if part.is_object)])
+        # The upper part of a tall thing passes for a blurred object behind it.
+        same_footprint = min(_overlap(whole, base), base.slot[SIZE] / whole.slot[SIZE]) > config.surer
+        return bool(same_footprint and whole.blur < upper.blur and whole.height > base.height)
 
     def _parted(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
         """What a slot's footprint does not account for gets a slot of its own."""

@@ -75,10 +75,16 @@ class Assembly:
         """
         if not self.steps:
             return assignment, 0
-        goals, entries, parkings = (np.array(column) for column in zip(*map(astuple, self.steps), strict=True))
-        rows = np.nan_to_num(np.linalg.norm(goals[:, None] - assignment.goals[:, :2], axis=2), nan=np.inf).argmin(1)
+        goals, entries, parkings = (
+            np.array(column) for column in zip(*map(astuple, self.steps), strict=True)
+        )
+        rows = np.nan_to_num(
+            np.linalg.norm(goals[:, None] - assignment.goals[:, :2], axis=2), nan=np.inf
+        ).argmin(1)
         config, places, errors = self.config, scene.poses[rows, :2], assignment.errors(scene.poses)[rows]
-        lined_up = (distance_to_segment(places, goals, entries) < config.lined_up[0]) & (errors[:, 1] < config.lined_up[1])
+        lined_up = (distance_to_segment(places, goals, entries) < config.lined_up[0]) & (
+            errors[:, 1] < config.lined_up[1]
+        )
         near, steps = (errors < config.near).all(1), np.arange(len(rows))
         if stalled:
             self._evicted = steps > (~assignment.met(scene.poses)[rows]).argmax()

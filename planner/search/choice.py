@@ -13,7 +13,7 @@ from slotpush.planner.search.parameters import draw_likely_moves, draw_moves
 from slotpush.planner.search.sampler import PushSampler
 
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
-EFFORTS = (Effort(1, 64, 44, 1, 5, 0.4), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
+EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
 ENOUGH_GAIN = 0.005  # m of cost
 WARM_STARTS = 3  # for each object
 
@@ -57,7 +57,7 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
             moves = draw_moves(objects, effort.proposals, effort.horizon, rng)
         else:
             needs = problem.sampler.needs(problem.sampler.scene.poses)
-            moves = draw_likely_moves(objects, needs, effort.proposals, rng)
+            moves = draw_likely_moves(objects, needs, problem.sampler.turns, effort.proposals, rng)
             moves = np.concatenate([moves, _recalled(problem.warm_start, goals, unmet)])
         tried = search(moves, problem.sampler, problem.dynamics, problem.cost, effort, rng, deadline)
         if not depth:

@@ -22,17 +22,19 @@ def draw_moves(objects: np.ndarray, count: int, horizon: int, rng: np.random.Gen
 
 
 def draw_likely_moves(
-    objects: np.ndarray, needs: np.ndarray, count: int, rng: np.random.Generator
+    objects: np.ndarray, needs: np.ndarray, turns: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(count, 1, 4): four in five are spread like the winners of a far larger search, and the rest widely.
+    """(count, 1, 4): most are spread like the winners of a far larger search, and the rest widely.
 
-    Those winners favour the objects that need most, in metres (K,). They lie further off centre on a short
-    push than on a long one, and their heading leans with their offset.
+    Those winners favour the objects that need most, in metres (K,). A short push lies further off centre, on
+    the side that gives the turn that is needed, also in metres (K,). The heading leans with the offset.
     """
-    shares = (needs[objects] + 0.03).cumsum()
+    shares = ((needs[objects] + 0.03) ** 1.5).cumsum()
     chosen = objects[shares.searchsorted((np.arange(count) + 0.5) / count * shares[-1])]
-    likely, noise = rng.random(count) < 0.8, rng.normal(size=(3, count))
-    width = np.minimum(0.05 + 0.016 / needs[chosen], 0.8)
-    side = np.where(likely, width * noise[0], rng.uniform(-1, 1, count))
+    likely, noise, need = rng.random(count) < 0.85, rng.normal(size=(3, count)), needs[chosen]
+    side = np.minimum(0.06 + 0.009 / need, 0.6) * noise[0] - 0.9 * turns[chosen] / need * np.minimum(
+        0.06 / need, 1
+    )
+    side = np.where(likely, side, rng.uniform(-1, 1, count))
     heading = np.where(likely, 0.6 * side + 0.2 * noise[1], 1.5 * noise[1])
-    return np.stack([chosen, heading, side, 0.2 + np.where(likely, 0.2, 0.5) * noise[2]], 1)[:, None]
+    return np.stack([chosen, heading, side, 0.2 + np.where(likely, 0.18, 0.5) * noise[2]], 1)[:, None]

@@ -8,13 +8,13 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from slotpush.core.geometry import as_complex, beside
+from slotpush.core.geometry import as_complex, beside, wrap_angle
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.encoder import touch
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.search.costs import remaining
+from slotpush.planner.search.costs import TURN_LEVER, remaining
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,16 @@ class PushSampler:
         """(K, P). Points are complex here, which makes a turn one product."""
         return as_complex(self.scene.outlines)
 
+    @property
+    def turns(self) -> np.ndarray:
+        """(K,): the turn that each object needs, anticlockwise, in metres of pushing."""
+        wanted = self.assignment
+        return (
+            TURN_LEVER
+            * wrap_angle(wanted.poses[:, 2], wanted.symmetry)
+            * np.isfinite(wanted.tolerances[:, 1])
+        )
+
     def targets(self, unmet: np.ndarray, stalled: bool) -> np.ndarray:
         """The unfinished objects that show; and of those, first the ones whose whole base does.
 
@@ -147,7 +157,7 @@ class PushSampler:
         """Which strokes stay in the workspace and out of keep-out regions, and start clear of objects."""
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
         allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
-        # An object that a long stroke is expected to shed may stay on the tip, and must not leave the table then.
+        # An object that a long stroke is expected to shed may stay on the tip, and be pushed off the table.
         (long, carried), along = self.config.overrun, as_complex(end - start)
         ahead = end + ((radius + carried) * along / np.abs(along)).view(np.float32).reshape(-1, 2)
         allowed &= (np.abs(along) < long) | (self.setup.workspace.clearance(ahead) > 0)

@@ -95,7 +95,12 @@ def first_touched(footprints: np.ndarray, push: np.ndarray, radius: float) -> tu
 
 
 def random_push(
-    footprints: np.ndarray, radius: float, workspace: Workspace, rng: np.random.Generator, short: bool = False, central: bool = False
+    footprints: np.ndarray,
+    radius: float,
+    workspace: Workspace,
+    rng: np.random.Generator,
+    short: bool = False,
+    central: bool = False,
 ) -> np.ndarray | None:
     """A stroke at some object: through its middle or off it, a graze or a miss, or into a neighbour."""
     centres = shapely.get_coordinates(shapely.centroid(footprints))
@@ -107,7 +112,11 @@ def random_push(
             heading = np.arctan2(dy, dx) + rng.normal(0, 0.4)
         local = rotate(shapely.get_coordinates(footprints[target]) - centres[target], -heading)
         low, high = local[:, 1].min() - radius, local[:, 1].max() + radius
-        side = rng.normal(0, 0.1 * (high - low)) if rng.random() < 0.4 or central else 1.07 * rng.uniform(low, high)
+        side = (
+            rng.normal(0, 0.1 * (high - low))
+            if rng.random() < 0.4 or central
+            else 1.07 * rng.uniform(low, high)
+        )
         # Most strokes begin behind the object; some begin beside its middle, which may be in a hollow.
         back = local[:, 0].min() - radius - 0.002 if rng.random() < 0.8 else rng.uniform(local[:, 0].min(), 0)
         start = centres[target] + rotate(np.array([back, side]), heading)

@@ -29,7 +29,7 @@ from slotpush.sim.table import footprints
 
 PUSHES = 16  # in one history
 SHARD_HISTORIES = 100
-# By a shard's number: the objects in each history, and whether its pushes are long and central, as a plan's are.
+# By a shard's number: the objects in each history, and whether its pushes are long and central.
 KINDS = (*((count, False) for count in (1, 1, 2, 1, 4, 1, 1, 4)), (1, True), (1, True))
 LONGEST = 0.22  # m of stroke
 ORDINARY = 0.35  # the share of histories that hide nothing
@@ -61,7 +61,8 @@ def collect_histories(
 def _collect_shard(job: tuple[HistoriesConfig, tuple[Part, ...], Path, int]) -> None:
     config, library, out, index = job
     require_claimed(out)
-    rng, rows = np.random.default_rng([config.seed, index]), []
+    rng = np.random.default_rng([config.seed, index])
+    rows: list[dict[str, Any]] = []
     with closing(Physics(_TABLE)) as physics:
         while len(rows) < min(SHARD_HISTORIES, config.histories - index * SHARD_HISTORIES):
             if row := _history(physics, *KINDS[index % len(KINDS)], library, rng):

@@ -102,7 +102,7 @@ def lay_out(
     laid: list[tuple[np.ndarray, shapely.Polygon]] = []
     crowded = crowded or rng.uniform(0.05, 0.7) + 0.25 * (len(parts) > 19)
     origin = np.array([*rng.uniform(-half, half, 2) / 2, rng.uniform(-np.pi, np.pi)])
-    for index in np.flatnonzero(rng.random(len(block)) < 0.85):
+    for index in np.flatnonzero(rng.random(len(block)) < 0.85).tolist():
         poses[index] = *place(block[[index], :2], origin)[0], block[index, 2] + origin[2]
         laid.append((poses[index], shapely.Polygon(place(parts[index].outline, poses[index]))))
     for index, part in enumerate(parts):

@@ -64,7 +64,8 @@ def generate_tiles(
     columns = round(3.2 * count / rows + 0.3)
     while len(tiling := _tiling(rows, columns, rng)) != count or all(t.equals(t.envelope) for t in tiling):
         pass
-    parts, poses = [], np.zeros((count, 3))
+    parts: list[Part] = []
+    poses = np.zeros((count, 3))
     for pose, tile, color in zip(poses, tiling, np.resize(rng.permutation(len(PALETTE)), count), strict=True):
         sized = affinity.affine_transform(tile, [cell, 0, 0, cell, -cell * columns / 2, -cell * rows / 2])
         polygon = sized.simplify(1e-9).buffer(-gap / 2, join_style="mitre")

@@ -27,7 +27,7 @@ def test_at_n_equal_k_the_output_says_that_nothing_is_unseen(tmp_path, capfd):
         ("--models slotpush soft", "Choose from: slotpush, exact, howm"),
         ("--seed -1", "--seed must be at least 0"),
         ("--library-size 1000000 --models slotpush", "at most 10000"),
-        ("--library-size 10 500", "takes N up to 200, not 500"),
+        ("--library-size 10 500", "take N up to 200, not 500"),
         ("--models", "No model"),
     ],
 )

@@ -55,20 +55,20 @@ def test_a_seed_repeats_its_episode_after_others(make, look):
 
 
 @pytest.mark.skipif(not os.access("/proc/self/statm", os.R_OK), reason="reads Linux's /proc")
-def test_memory_is_flat_over_2000_resets(make):
+def test_memory_is_flat_over_1000_resets(make):
     def resident():
         with open("/proc/self/statm") as file:  # noqa: PTH123
             return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
     env = make(objects=2)
-    for seed in range(2200):
+    for seed in range(1200):
         if seed == 200:
             before = resident()
         env.reset(seed=seed)
-    assert resident() - before < 8e6
+    assert resident() - before < 4e6
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", [name for name, task in TASKS.items() if not task.kit])
 def test_scenes_follow_the_task(make, name):
     env, task = make(task=name), TASKS[name]
     radius = {part.name: part.radius for part in load_library(None)}

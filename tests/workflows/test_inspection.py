@@ -58,6 +58,7 @@ def test_every_format_has_a_fixture():
 
 def test_the_products_own_readers_take_version_2():
     folder = FIXTURES.with_name("v2")
+    Planner.load().load_memory(folder / "memory.json")
     setup = Setup.load(folder / "setup.yaml")
     assert setup.fixtures[0].height == 0.04 and not setup.pusher.lifts
     assert Planner.load(folder / "bundle").model.encode(np.zeros((64, 64, 3), np.uint8)).shape[1] == 68

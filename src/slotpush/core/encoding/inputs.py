@@ -23,6 +23,7 @@ GLIMPSE_CHANNELS = 2 * PLANE_CHANNELS + 5
 CALIBRATED = 2 * PLANE_CHANNELS + 3  # the channel that says whether the lean is known
 MARGIN = (1.3, 0.005)  # a window is this many times its footprint, and this many metres more on each side
 HEIGHTS = (0.003, 0.25)  # m
+LEAST_DEPTH = 0.15  # of a footprint, away from the camera, as a share of its width
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
 _TO_AFFINE = np.array([[-1, -1, 1], [1, 0, 0], [0, 1, 0]], float)
 
@@ -76,10 +77,16 @@ class Window:
         """From what shows of an object: its base ends nearest the camera, and its top farthest from it."""
         pixels = cv2.findNonZero((mask >= 0.5 * mask.max()).view(np.uint8))
         hull = np.asarray(cv2.convexHull(pixels), float).reshape(-1, 2)
-        base, top = canvas.to_points(hull), canvas.to_points(hull, height)
-        turn = _upright((base + top).mean(0) / 2, canvas)
-        base, top = rotate(base, -turn), rotate(top, -turn)
-        low, high = np.array([top[:, 0].min(), base[:, 1].min()]), top.max(0)
+        for _ in range(
+            12
+        ):  # too great a height leaves the footprint no depth, and is lowered until it has some
+            base, top = canvas.to_points(hull), canvas.to_points(hull, height)
+            turn = _upright((base + top).mean(0) / 2, canvas)
+            base, top = rotate(base, -turn), rotate(top, -turn)
+            low, high = np.array([top[:, 0].min(), base[:, 1].min()]), top.max(0)
+            if canvas.eye is None or high[1] - low[1] > LEAST_DEPTH * (high[0] - low[0]):
+                break
+            height *= 0.93
         return cls._fitted(low - canvas.pitch / 2, high + canvas.pitch / 2, turn, height)
 
     @classmethod
