@@ -13,9 +13,9 @@ from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.geometry import as_complex
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph, locate, open_graphs
-from slotpush.planner.perception.encoder import Encoder
-from slotpush.planner.perception.flat import FlatEncoder
-from slotpush.planner.perception.solid import SolidEncoder
+from slotpush.planner.perception.encoders.flat import FlatEncoder
+from slotpush.planner.perception.encoders.interface import Encoder
+from slotpush.planner.perception.encoders.solid import SolidEncoder
 from slotpush.planner.perception.views import Frame, rectify
 
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from slotpush.planner.perception.encoder import Segments
+from slotpush.planner.perception.encoders.interface import Segments
 from slotpush.planner.perception.scene import Scene
 
 

@@ -9,7 +9,7 @@ from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
 from slotpush.core.setup import Setup
 from slotpush.planner.perception.detection import prism
-from slotpush.planner.perception.encoder import Segments
+from slotpush.planner.perception.encoders.interface import Segments
 from slotpush.planner.plan import Code, Refusal
 
 

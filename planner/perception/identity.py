@@ -13,7 +13,7 @@ from slotpush.core.encoding.slot_layout import COLOR, SlotLayout
 from slotpush.core.geometry import wrap_angle
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection, evenly
-from slotpush.planner.perception.encoder import Encoder
+from slotpush.planner.perception.encoders.interface import Encoder
 from slotpush.planner.perception.scene import Scene, SeenObject
 
 NAMING_CONFIDENCE = 0.5

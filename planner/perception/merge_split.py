@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from slotpush.core.encoding.slot_layout import COLOR, SIZE
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoder import Encoder, bodies, touch
+from slotpush.planner.perception.encoders.interface import Encoder, bodies, touch
 from slotpush.planner.perception.scene import Scene, tones
 
 ALIKE = 0.15  # two views of one rigid object, or two colours that are one
@@ -58,10 +58,11 @@ def _clumps(scene: Scene, encoder: Encoder) -> tuple[list[list[int]], Scene]:
     return clumps, scene.of(encoder.describe(replace(scene.segments, masks=masks)))
 
 
-def by_color(scene: Scene, other: Scene, encoder: Encoder) -> Scene | None:
+def by_color(scene: Scene, other: Scene, encoder: Encoder, careful: bool = False) -> Scene | None:
     """A crowd's pixels, dealt out by the colours and the areas of the objects that `other` shows.
 
     Tiles in one block can pass for a print, and two squares side by side for a bar. None if nothing changes.
+    Unless it is `careful`, it keeps the slots that it nearly agrees with.
     """
     segments, likeness = scene.segments, np.linalg.norm(other.tones[:, None] - other.tones, axis=2) < ALIKE
     if segments is None or not len(other):
@@ -85,13 +86,13 @@ def by_color(scene: Scene, other: Scene, encoder: Encoder) -> Scene | None:
         one = float(np.mean([found.mask.sum() for found in members]))
         clumps = bodies(cv2.resize((nearest == number).astype(np.float32), None, fx=0.5, fy=0.5))
         for mask in chain(*map(_dealt, clumps, _counts(clumps, one, len(members)))):
-            if same := _with_mask(scene, mask):
+            if not careful and (same := _with_mask(scene, mask)):
                 kept.append(same)
             else:
                 dealt.append((mask, members[0]))
     if not dealt:
         return None
-    found = encoder.describe(replace(segments, masks=[mask for mask, _ in dealt]))
+    found = encoder.describe(replace(segments, masks=[mask for mask, _ in dealt]), careful)
     parts = [_as_large_as(part, like, scene) for part, (_, like) in zip(found, dealt, strict=True)]
     return replace(scene.of([*kept, *parts]), obstacles=())
 
@@ -118,7 +119,7 @@ def reread(goal: Scene, scene: Scene, encoder: Encoder) -> Scene:
     if not len(scene) or (len(goal) >= len(scene) and not goal.near.any()):
         return goal
     scene = merged(scene, goal, encoder) if len(scene) > len(goal) else scene
-    parted = by_color(goal, scene, encoder)
+    parted = by_color(goal, scene, encoder, careful=True)
     if parted is None or parted.each("guessed").any() or not len(goal) <= len(parted) <= len(scene):
         return goal
     before, after = (np.square(reading.compare(scene)[1].min(1)).mean() for reading in (goal, parted))

@@ -13,7 +13,7 @@ from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import Grain, common_shift
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoder import Encoder, Segments
+from slotpush.planner.perception.encoders.interface import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.merge_split import by_color, merged, reread, splits
 from slotpush.planner.perception.scene import Scene

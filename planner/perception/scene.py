@@ -9,7 +9,7 @@ import numpy as np
 from slotpush.core.encoding.slot_layout import COLOR, POSE, SIZE, SlotLayout
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection
-from slotpush.planner.perception.encoder import Segments
+from slotpush.planner.perception.encoders.interface import Segments
 
 SIZE_UNIT = 0.8  # the log of a ratio of sizes that counts as much as a mismatch of 1 in the harmonics
 DESCRIPTOR_UNIT = 2.2  # and the distance between descriptors that does

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import distance_to_segment
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoder import Segments, bodies, touch
+from slotpush.planner.perception.encoders.interface import Segments, bodies, touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
 

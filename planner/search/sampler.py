@@ -12,7 +12,7 @@ from slotpush.core.geometry import as_complex, beside, wrap_angle
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.perception.detection import evenly
-from slotpush.planner.perception.encoder import touch
+from slotpush.planner.perception.encoders.interface import touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from slotpush.planner.perception.grouping import Grouping
+from slotpush.planner.perception.encoders.grouping import Grouping
 
 
 def fields(*boxes, noise=0.0):

@@ -15,7 +15,7 @@ from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.detection import CONFIDENT, LIKELY, Detection, trace
-from slotpush.planner.perception.encoder import Segments, bodies, finite
+from slotpush.planner.perception.encoders.interface import Segments, bodies, finite
 
 SAME_SHARE = 0.6  # of each of two masks must lie on the other, for both to show one object
 # These models say nothing of their own errors, so the grey in a mask stands in for that.

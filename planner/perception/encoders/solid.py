@@ -19,8 +19,8 @@ from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration
 from slotpush.planner.perception.detection import CONFIDENT, Detection, prism, trace
-from slotpush.planner.perception.encoder import NEIGHBOURS, Segments, bodies, finite, touch
-from slotpush.planner.perception.grouping import Grouping
+from slotpush.planner.perception.encoders.grouping import Grouping
+from slotpush.planner.perception.encoders.interface import NEIGHBOURS, Segments, bodies, finite, touch
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy.special import softmax
 
-from slotpush.planner.perception.encoder import LEAST_AREA, bodies
+from slotpush.planner.perception.encoders.interface import LEAST_AREA, bodies
 
 
 @dataclass(frozen=True)
