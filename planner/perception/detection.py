@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from slotpush.core.camera.canvas import Canvas
+from slotpush.core.encoding.inputs import Window
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.geometry import rotate
 
@@ -70,6 +71,17 @@ def prism(outline: np.ndarray, height: float, canvas: Canvas) -> np.ndarray:
     for share in np.linspace(0, 1, int(np.abs(top - base).max() / 1.5) + 1 + (canvas.eye is not None)):
         cv2.fillPoly(picture, [(16 * (base + share * (top - base))).astype(np.int32)], (1,), shift=4)
     return picture > 0
+
+
+def overlap(a: Detection, b: Detection) -> float:
+    """The share of the smaller footprint that lies in the other."""
+    if not (a.is_object and b.is_object) or np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.5 * (
+        a.slot[SIZE] + b.slot[SIZE]
+    ):
+        return 0.0
+    canvas = Window.around(np.vstack([a.outline, b.outline]), 0, Canvas((1, 1), 1)).canvas.scaled(2)
+    first, second = (prism(found.outline, 0, canvas) for found in (a, b))
+    return float((first & second).sum() / max(min(first.sum(), second.sum()), 1))
 
 
 def trace(footprint: np.ndarray, canvas: Canvas) -> np.ndarray:

@@ -12,7 +12,7 @@ from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import Grain, common_shift
-from slotpush.planner.perception.detection import CONFIDENT, Detection
+from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap
 from slotpush.planner.perception.encoders.interface import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.merge_split import by_color, merged, reread, splits
@@ -28,6 +28,7 @@ class PerceiverConfig:
     rim: float = 0.03  # m; it is taken to, if it reaches no farther in than this
     fixture_margin: float = 0.005  # m
     possible: float = 0.15  # the confidence from which something is an obstacle, though it is no object
+    overlap: float = 0.25  # no two footprints share this much of the smaller
     good_match: float = 0.2  # a reading in which some object looks more unlike the goal's is worth a second
 
 
@@ -107,6 +108,8 @@ class Perceiver:
             doubtful += [True] * len(reading.obstacles)
             everything = replace(reading.of([*reading.objects, *reading.obstacles]), obstacles=())
             readings.append((everything, np.array(doubtful, bool)))
+            if len(readings) > 1 and self._is_impossible(reading):
+                continue
             try:
                 scene = tracker.match(*readings[-1], remember=False)
             except Refusal as refusal:
@@ -123,6 +126,12 @@ class Perceiver:
             _check_count(int((~readings[0][1]).sum()), readings[0][0])
             refusal.scene = readings[0][0]
             raise
+
+    def _is_impossible(self, scene: Scene) -> bool:
+        """To make up the count, one object has been cut in two, while the missing one is hidden."""
+        oblique = scene.segments is not None and scene.segments.canvas.eye is not None
+        pairs = np.argwhere(np.triu(scene.near)).tolist() if oblique and len(scene) else []
+        return any(overlap(scene.objects[a], scene.objects[b]) > self.config.overlap for a, b in pairs)
 
     def _readings(self, frame: Frame, segments: Segments, tracker: Tracker) -> Iterator[Scene]:
         """The encoder's own reading first. Each of the others takes time, and is made only if asked for."""

@@ -18,7 +18,7 @@ from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration
-from slotpush.planner.perception.detection import CONFIDENT, Detection, prism, trace
+from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, trace
 from slotpush.planner.perception.encoders.grouping import Grouping
 from slotpush.planner.perception.encoders.interface import NEIGHBOURS, Segments, bodies, finite, touch
 
@@ -125,7 +125,7 @@ class SolidEncoder:
         return [
             d
             for i, d in enumerate(found)
-            if all(_overlap(better, d) < self.config.overlap for better in found[:i])
+            if all(overlap(better, d) < self.config.overlap for better in found[:i])
         ]
 
     def _joined(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
@@ -137,8 +137,8 @@ class SolidEncoder:
             a, b = pairs.pop()
             if a not in found or b not in found or not touch(a, b):
                 continue
-            overlap = _overlap(a, b)
-            same, collide = overlap > config.overlap, overlap > config.collision
+            shared = overlap(a, b)
+            same, collide = shared > config.overlap, shared > config.collision
             piece = not (a.is_object and b.is_object)
             if not (collide or piece or max(a.blur, b.blur) > config.doubtful):
                 continue
@@ -159,7 +159,7 @@ class SolidEncoder:
         if not (base.is_object and upper.is_object):
             return whole.blur < max([config.doubtful, *(part.blur for part in parts if part.is_object)])
         # The upper part of a tall thing passes for a blurred object behind it.
-        same_footprint = min(_overlap(whole, base), base.slot[SIZE] / whole.slot[SIZE]) > config.surer
+        same_footprint = min(overlap(whole, base), base.slot[SIZE] / whole.slot[SIZE]) > config.surer
         return bool(same_footprint and whole.blur < upper.blur and whole.height > base.height)
 
     def _parted(self, found: list[Detection], segments: Segments, careful: bool) -> list[Detection]:
@@ -260,14 +260,3 @@ class SolidEncoder:
                 ):
                     del windows[row]
         return [found[row] for row in range(len(masks))]
-
-
-def _overlap(a: Detection, b: Detection) -> float:
-    """The share of the smaller footprint that lies in the other."""
-    if not (a.is_object and b.is_object) or np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.5 * (
-        a.slot[SIZE] + b.slot[SIZE]
-    ):
-        return 0.0
-    canvas = Window.around(np.vstack([a.outline, b.outline]), 0, Canvas((1, 1), 1)).canvas.scaled(2)
-    first, second = (prism(found.outline, 0, canvas) for found in (a, b))
-    return float((first & second).sum() / max(min(first.sum(), second.sum()), 1))
