@@ -34,7 +34,7 @@ class SamplerConfig:
     # A moved object keeps this far from a keep-out region; and this many times the model's expected error
     # more, or this share of its own travel.
     margin: tuple[float, float, float] = (0.003, 2.0, 0.15)
-    overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long ends this far from the edge ahead
+    overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
     slender: float = (
         3.5  # an object this many times as tall as half its width may topple if another pushes it
@@ -159,8 +159,8 @@ class PushSampler:
         allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
         # An object that a long stroke is expected to shed may stay on the tip, and be pushed off the table.
         (long, carried), along = self.config.overrun, as_complex(end - start)
-        ahead = end + ((radius + carried) * along / np.abs(along)).view(np.float32).reshape(-1, 2)
-        allowed &= (np.abs(along) < long) | (self.setup.workspace.clearance(ahead) > 0)
+        rooms = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2))
+        allowed &= (np.abs(along) < long) | (rooms[:, 1] > np.minimum(radius + carried, rooms[:, 0]))
         for region in self.keep_out:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
