@@ -26,7 +26,7 @@ test-drivers: .venv-drivers/.installed
 
 .venv-drivers/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-drivers
-	.venv-drivers/bin/pip install -e '.[lerobot,realsense,sim]' pytest
+	.venv-drivers/bin/pip install -e '.[lerobot,realsense,sim]' pytest hypothesis
 	touch $@
 
 $(BIN)/pip:

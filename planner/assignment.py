@@ -27,7 +27,8 @@ class AssignmentConfig:
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
     margin_share: float = 0.45
-    least_turn_margin: tuple[float, float] = (0.023, 0.65)  # radians, or this share of a finer tolerance
+    least_margins: tuple[float, float] = (0.0025, 0.023)
+    least_shares: tuple[float, float] = (0.1, 0.65)  # or these shares of a finer tolerance
     per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
     inside: float = 0.08  # by this share of the tolerance
     same_area: float = 0.04
@@ -86,7 +87,8 @@ class GoalSlots:
     @cached_property
     def _twins(self) -> np.ndarray:
         symmetry = self.assignment.symmetry
-        return (self.looks.compare(self.looks)[1] < CONFIG.twins) & (symmetry[:, None] == symmetry)
+        unlike = np.hypot(self.looks.compare(self.looks)[1], self.looks.compare_walls(self.looks))
+        return (unlike < CONFIG.twins) & (symmetry[:, None] == symmetry)
 
     def match(self, scene: Scene) -> Assignment:
         """The scene has the goal's objects first, in its order. Twins take the goals of least total error."""
@@ -107,10 +109,9 @@ class GoalSlots:
         )
         margins[:, 0] += errors - CONFIG.outline_error
         margins[:, 1] += np.maximum(errors / ours.radii - CONFIG.margins[1], 0)
-        given, (least, share) = wanted.tolerances[order], CONFIG.least_turn_margin
-        margins = np.minimum(margins, CONFIG.margin_share * given)
-        margins[:, 1] = np.maximum(margins[:, 1], np.minimum(least, share * given[:, 1]))
-        tolerances = given - margins
+        given = wanted.tolerances[order]
+        least = np.minimum(CONFIG.least_margins, given * CONFIG.least_shares)
+        tolerances = given - np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
         places = [self._place(found, k, scene) for found, k in zip(ours.objects, order, strict=True)]
         others = ((0, len(scene) - len(ours)), (0, 0))
         tolerances = np.pad(tolerances, others, constant_values=np.inf)

@@ -291,8 +291,10 @@ class Planner:
             return Plan(Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.")
         dynamics, centres = self._transition(scene, objects, history)
         longest = self.model.ranges["stroke_length"][1]
+        assert history.tracker is not None
+        failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
         sampler = PushSampler(
-            scene, assignment, setup, regions, longest, history.failed_starts, self.reachable, centres
+            scene, assignment, setup, regions, longest, failed, self.reachable, centres, doubts
         )
         problem = Problem(
             sampler, dynamics, cost, now, sampler.targets(unmet, history.fruitless > 2), history.warm_start
@@ -304,7 +306,6 @@ class Planner:
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = (push, scene), choice.warm_start
         history.unlearned = choice.push, scene
-        assert history.tracker is not None
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)
 

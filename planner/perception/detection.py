@@ -25,6 +25,7 @@ class Detection:
     confidence: float  # that it is an object at all
     descriptor: np.ndarray | None = None
     pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
+    walls: np.ndarray | None = None  # what an oblique camera shows of its sides
     top: np.ndarray | None = None  # the canvas's pixel that shows the centre of its top
     picture: np.ndarray | None = None  # the canvas that it was read from
     guessed: bool = False  # its place was seen in a crowd, but its outline is that of a twin

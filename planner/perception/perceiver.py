@@ -80,6 +80,8 @@ class Perceiver:
                 tracker.distrust()
                 raise
             self._check_camera(segments, tracker)
+            if tracker.last is None:
+                tracker.start(self._movable(tracker.known, segments))
             scene = self._best(frame, tracker.primed(segments), tracker)
             if (
                 self._setup.calibration
@@ -89,6 +91,19 @@ class Perceiver:
                 raise _camera_moved(shift, "the last frame", segments.coverage > 0.5)
             tracker.accept(scene)
             return scene
+
+    def _movable(self, known: Scene, segments: Segments) -> Scene:
+        """What stands in a keep-out region, in the goal and now, is what that region was drawn round."""
+        shown = segments.coverage + segments.foreign
+        movable = [
+            found
+            for found in known.objects
+            if not (
+                self._is_kept_out(found)
+                and (found.mask * shown).sum() > self.config.possible * found.mask.sum()
+            )
+        ]
+        return known.of(movable) if 0 < len(movable) < len(known) else known
 
     def _cleared(self, frame: Frame, segments: Segments) -> Segments:
         """A hand shows in a mirrored view too, and a patch of odd table seldom does."""
@@ -102,9 +117,8 @@ class Perceiver:
         readings, matched, refusals = [], [], []
         for reading in self._readings(frame, segments, tracker):
             # What may be no object, or lies outside, counts only if it is like a known one.
-            doubtful = [
-                self._is_outside(found, reading) or self._is_kept_out(found) for found in reading.objects
-            ]
+            unsure = self._is_marginal if len(reading) > len(tracker.known) else self._is_kept_out
+            doubtful = [self._is_outside(found, reading) or unsure(found) for found in reading.objects]
             doubtful += [True] * len(reading.obstacles)
             everything = replace(reading.of([*reading.objects, *reading.obstacles]), obstacles=())
             readings.append((everything, np.array(doubtful, bool)))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from slotpush.core.encoding.slot_layout import COLOR, POSE, SIZE, SlotLayout
+from slotpush.planner.perception import walls
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.encoders.interface import Segments
@@ -96,6 +97,10 @@ class Scene:
     @cached_property
     def tones(self) -> np.ndarray:
         return tones(self.slots[:, COLOR])
+
+    def compare_walls(self, other: "Scene") -> np.ndarray:
+        """It picks among objects that look alike, and refuses none: a box's four sides may all differ."""
+        return walls.unlike(*([found.walls for found in scene.objects] for scene in (self, other)))
 
     def compare(
         self, other: "Scene", color_weight: float = 1.0, light: float = 0.0

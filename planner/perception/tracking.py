@@ -92,6 +92,11 @@ class Tracker:
         self.last = self.expected = scene
         self._heights += _weighted_heights(scene)[:, : len(self.known)]
 
+    def height_doubts(self, scene: Scene) -> np.ndarray:
+        """How far each object's height is from the one that it first showed."""
+        doubts = np.abs(scene.each("height")[: len(self.known)] - self.known.each("height"))
+        return np.pad(doubts, (0, len(scene) - len(doubts)))
+
     def primed(self, segments: Segments) -> Segments:
         """With the last look's objects, and their heights from all looks: one may not tell wall from top."""
         segments = replace(segments, earlier=self.last.objects if self.last else ())
@@ -204,6 +209,7 @@ class Tracker:
             allowed = np.maximum(allowed, min(2.5 * np.median(unlike.min(0)), config.poor_view))
         allowed = allowed + config.crowded * scene.near.any(1, keepdims=True)
         costs = np.minimum(unlike, 1) ** 2 + config.prior * outside[:, None]
+        costs += np.minimum(scene.compare_walls(self.known) ** 2, config.prior / 2)
         if self.expected is None:  # of twins, the nearer
             costs += (
                 0.1

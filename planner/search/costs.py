@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
 
 from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Workspace
 from slotpush.planner.assignment import Assignment
+from slotpush.planner.search.detours import REGION_ROOM, Detour
 
 Cost = Callable[[np.ndarray], np.ndarray]
 
@@ -17,7 +17,6 @@ PUSHER_ROOM = 0.015  # m between bounding circles
 OBSTRUCTION_WEIGHT = 0.5
 EDGE_ROOM = 0.03  # m; nearer the edge, the pusher cannot get behind an object
 EDGE_WEIGHT = 3.0
-REGION_ROOM = 0.02  # m
 
 
 def total(costs: Sequence[Cost]) -> Cost:
@@ -77,24 +76,12 @@ def around_regions(
     assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace
 ) -> Cost:
     """The extra length of the shortest way round the keep-out regions, and a push away from their edges."""
-    outward = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-
-    def hops(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:
-        barred = np.any([region.crossed(start, end, 0.7 * radius) for region in regions], axis=0)
-        return np.linalg.norm(end - start, axis=-1) + barred
-
-    routes = []
-    for k in np.flatnonzero(np.isfinite(assignment.tolerances[:, 0])):
-        corners = np.vstack([region.corners + outward * (radii[k] + REGION_ROOM) for region in regions])
-        nodes = np.vstack([assignment.poses[k, :2], corners[workspace.clearance(corners) > radii[k]]])
-        routes.append((k, nodes, shortest_path(hops(nodes[:, None], nodes[None], radii[k]), indices=0)))
+    bound = np.flatnonzero(np.isfinite(assignment.tolerances[:, 0])).tolist()
+    detours = {k: Detour(k, assignment, radii, regions, workspace) for k in bound}
     rooms = [np.minimum(radii + REGION_ROOM, region.distance(assignment.poses)) for region in regions]
 
     def cost(poses: np.ndarray) -> np.ndarray:
-        extra = np.zeros(len(poses))
-        for k, nodes, onward in routes:
-            extra += (hops(poses[:, k, None, :2], nodes, radii[k]) + onward).min(1)
-            extra -= np.linalg.norm(poses[:, k, :2] - nodes[0], axis=1)
+        extra = sum((way.extra_length(poses[:, k, :2]) for k, way in detours.items()), np.zeros(len(poses)))
         for region, room in zip(regions, rooms, strict=True):
             extra += EDGE_WEIGHT * np.maximum(room - region.distance(poses), 0).sum(1)
         return extra

@@ -15,6 +15,7 @@ from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.encoders.interface import touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import TURN_LEVER, remaining
+from slotpush.planner.search.detours import Detour
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class SamplerConfig:
     sharp: float = 0.0007  # an outline's expected error, up to which that is enough
     per_error: float = 6.0  # more clearance, for each metre of error past that
     screened: float = 0.15  # and for each metre of the height of an object that stands in front of this one
+    height_error: float = 0.15  # the share of a height that may be misread, which shifts a leaning object
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
@@ -34,6 +36,10 @@ class SamplerConfig:
     # A moved object keeps this far from a keep-out region; and this many times the model's expected error
     # more, or this share of its own travel.
     margin: tuple[float, float, float] = (0.003, 2.0, 0.15)
+    stride: tuple[float, float] = (
+        0.05,
+        0.09,
+    )  # an object that passes this near a region goes this far at once
     overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
     slender: float = (
@@ -51,6 +57,7 @@ class PushSampler:
     failed_starts: Sequence[tuple[float, float]] = ()
     reachable: Callable[[np.ndarray], np.ndarray] | None = None
     centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
+    height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
     config: SamplerConfig = SamplerConfig()
 
     @cached_property
@@ -65,6 +72,16 @@ class PushSampler:
         return (config.clearance + unsure + config.caution * min(len(self.failed_starts), 2)).astype(
             np.float32
         )
+
+    @cached_property
+    def _slips(self) -> np.ndarray:
+        """(S, K), as x + iy: where each object may lie, from where it seems. The first is no slip at all."""
+        scene = self.scene
+        if scene.segments is None or scene.segments.canvas.eye is None:
+            return np.zeros((1, len(scene)), np.complex64)
+        doubts = self.config.height_error * scene.each("height") + self.height_doubts
+        slips = as_complex(scene.segments.canvas.lean(scene.poses[:, :2]) * doubts[:, None])
+        return np.stack([0 * slips, slips, -slips])
 
     @cached_property
     def _screens(self) -> np.ndarray:
@@ -101,6 +118,23 @@ class PushSampler:
         """(K, P). Points are complex here, which makes a turn one product."""
         return as_complex(self.scene.outlines)
 
+    @cached_property
+    def _aims(self) -> np.ndarray:
+        """(K, 2): each object's goal, or the next corner on its way round the keep-out regions."""
+        if not self.keep_out:
+            return self.assignment.poses[:, :2]
+        given = self.assignment, self.scene.radii, self.keep_out, self.setup.workspace
+        return np.array([Detour(k, *given).waypoint(pose[:2]) for k, pose in enumerate(self.scene.poses)])
+
+    @cached_property
+    def _strides(self) -> np.ndarray:
+        """(K,): the most travel to propose. A long push is too unsure to pass close by a region."""
+        if not self.keep_out:
+            return np.full(len(self.scene), self.max_length, np.float32)
+        here, reach = self.scene.poses[:, :2], self.scene.radii[:, None] + self.config.stride[0]
+        close = np.any([region.crossed(here, self._aims, reach) for region in self.keep_out], axis=0)
+        return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
+
     @property
     def turns(self) -> np.ndarray:
         """(K,): the turn that each object needs, anticlockwise, in metres of pushing."""
@@ -123,33 +157,30 @@ class PushSampler:
     def needs(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> the metres of pushing that each object needs, as far as one stroke goes."""
         return np.minimum(
-            np.maximum(remaining(self.assignment, poses), self.config.least_need), self.max_length
+            np.maximum(remaining(self.assignment, poses), self.config.least_need), self._strides
         )
 
     def propose(self, poses: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Poses (C, K, 3) and moves (C, 4) -> pushes (C, 4) that begin just clear of their object."""
         rows, chosen, moves = np.arange(len(moves)), moves[:, 0].astype(int), moves.astype(np.float32)
-        pose, standoff = (
-            poses[rows, chosen],
-            self.setup.pusher.radius + self.clearances[chosen, None] + 0.0002,
-        )
-        centre, outlines = as_complex(pose), self._outlines
-        heading = np.angle(as_complex(self.assignment.poses)[chosen] - centre) + moves[:, 1]
+        pose, outlines = poses[rows, chosen], self._outlines
+        centre = as_complex(pose)
+        heading = np.angle(as_complex(self._aims)[chosen] - centre) + moves[:, 1]
         if self.centres is not None:
             centre, outlines = (
                 centre + self.centres[chosen] * np.exp(1j * pose[:, 2]),
                 outlines - self.centres[:, None],
             )
+        direction, hand = np.exp(1j * heading), np.copysign(np.float32(1), moves[:, 2])
         points = outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
-        hand = np.copysign(np.float32(1), moves[:, 2])
-        ahead, aside = points.real, points.imag * hand[:, None]
-        offset = np.minimum(np.abs(moves[:, 2]), 1.05) * aside.max(1)
-        chord = standoff**2 - np.square(aside - offset[:, None])
-        back = ((ahead - np.sqrt(np.abs(chord))) * (chord > 0)).min(1)
-        need = self.needs(poses)[rows, chosen]
-        length = self.clearances[chosen] + np.maximum(need * np.exp(moves[:, 3]), self.config.least_travel)
-        direction = np.exp(1j * heading)
-        start = centre + (back + 1j * offset * hand) * direction
+        offset = hand * np.minimum(np.abs(moves[:, 2]), 1.05) * (points.imag * hand[:, None]).max(1)
+        points = points + (self._slips[:, chosen] / direction - 1j * offset)[..., None]
+        clearance = self.clearances[chosen]
+        chord = np.square(self.setup.pusher.radius + clearance[:, None] + 0.0002) - np.square(points.imag)
+        backs = ((points.real - np.sqrt(np.abs(chord))) * (chord > 0)).min(2)
+        back, need = backs.min(0), self.needs(poses)[rows, chosen]
+        travel = np.maximum(need * np.exp(moves[:, 3]), self.config.least_travel)
+        length, start = backs[0] - back + clearance + travel, centre + (back + 1j * offset) * direction
         ends = np.stack([start, start + np.minimum(length, self.max_length) * direction], 1)
         return ends.astype(complex).view(float)
 
@@ -165,9 +196,12 @@ class PushSampler:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
             allowed &= np.linalg.norm(start - failed, axis=1) > self.config.failed_start
-        offset, room = as_complex(poses) - as_complex(start)[:, None], radius + self.clearances
-        rows, near = np.nonzero(np.abs(offset) < self.scene.radii + room)
-        points = self._outlines[near] + (offset[rows, near] * np.exp(-1j * poses[rows, near, 2]))[:, None]
+        offset = as_complex(poses) - as_complex(start)[:, None] + self._slips[:, None]
+        room = radius + self.clearances
+        slips, rows, near = np.nonzero(np.abs(offset) < self.scene.radii + room)
+        points = (
+            self._outlines[near] + (offset[slips, rows, near] * np.exp(-1j * poses[rows, near, 2]))[:, None]
+        )
         # Seen from inside an object, or from deep in a hollow, its outline fills all four quadrants.
         left, below = points.real < 0, points.imag < 0
         quadrants = np.bitwise_or.reduce(np.uint8(1) << (left + 2 * below.view(np.uint8)), axis=1)

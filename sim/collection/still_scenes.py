@@ -14,7 +14,7 @@ from slotpush.sim.collection.exploration import as_hardware
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.prints import any_color
 from slotpush.sim.objects.shapes import generate_bar, generate_part, generate_tiles
-from slotpush.sim.objects.solids import generate_solid, oval, rectangle
+from slotpush.sim.objects.solids import generate_chamfered, generate_solid, oval, rectangle
 from slotpush.sim.rendering.top_down import CAMERA_HEIGHT
 
 SIDE = 320  # pixels
@@ -72,6 +72,8 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
         if rng.random() < 0.45:
             colors = [tuple(any_color(rng).astype(int).tolist()), *(part.color for part in parts[:2])]
             parts = [replace(part, color=colors[rng.integers(3)]) for part in parts]
+    if rng.random() < (0.1 if everyday else 0.55):
+        parts[-4:] = [generate_chamfered(rng, size) for size in sizes[-4:].clip(0.04, 0.12)]
     if rng.random() < 0.2:
         parts[1 : 1 + count // 3] = [parts[0]] * (count // 3)
     return parts

@@ -10,7 +10,7 @@ from slotpush.core.camera.images import Image
 from slotpush.core.library.surface import Patch
 from slotpush.sim.objects.meshes import faces
 from slotpush.sim.objects.part import Part
-from slotpush.sim.objects.prints import draw_print
+from slotpush.sim.objects.prints import any_color, draw_print
 from slotpush.sim.objects.shapes import generate_part
 
 DENSITY = 450  # kg for a cubic metre of the footprint times the height
@@ -46,6 +46,7 @@ class Loft:
     slope: float = 0.0  # the share of the height that one end lacks
     bend: float = 0.0  # radians, from end to end
     ridge: bool = False  # the profile narrows the width alone, as on a roof or a lying bottle
+    skew: float = 0.0  # from -1 to 1: the side towards which it narrows
 
     def grid(self) -> np.ndarray:
         """(levels, corners, 3). The last level closes the top."""
@@ -53,6 +54,7 @@ class Loft:
         length = np.ptp(self.ring[:, 0])
         x = self.ring[:, 0] * (np.ones_like(widths) if self.ridge else widths)
         y, z = self.ring[:, 1] * widths, heights * self.height * (1 - self.slope * (0.5 + x / length))
+        y = y + self.skew * (1 - widths) * np.ptp(self.ring[:, 1]) / 2
         if self.bend:
             radius, angle = length / self.bend, x * self.bend / length
             x, y = (radius - y) * np.sin(angle), radius - (radius - y) * np.cos(angle)
@@ -195,6 +197,17 @@ _FAMILIES: dict[Callable[[float, np.random.Generator], Loft], float] = {
     _lying: 0.08,
     _sloping: 0.08,
 }
+
+
+def generate_chamfered(rng: np.random.Generator, size: float) -> Part:
+    """A block of one colour with sloping faces, which from above look like walls or like other blocks."""
+    width, length = size * rng.uniform(0.5, 1), size * rng.uniform(0.35, 1)
+    corners = int(rng.choice([3, 5, 6, 8]))
+    ring = rectangle(length, width) if rng.random() < 0.7 else oval(length, width, corners=corners)
+    knee, top, height = rng.uniform(0.02, 0.6), rng.uniform(0.35, 0.85), size * rng.uniform(0.25, 0.7)
+    skew = rng.choice([0, 0.99, 0.99]) * (len(ring) == 4)
+    loft = Loft(ring, height, ((1, 0), (1, knee), (top, 1)), ridge=rng.random() < 0.7, skew=skew)
+    return loft.part("generated", np.full((4, 2, 3), any_color(rng), np.uint8))
 
 
 def generate_solid(rng: np.random.Generator, size: float) -> Part:

@@ -38,6 +38,24 @@ def shadowed(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray]
     return replace(still, image=cv2.multiply(still.image, light, scale=1 / 255)), shadows
 
 
+def stained(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray]:
+    """The still with dark, patchy stains on its table, which have no walls and cast no shadow."""
+    stains, side = np.zeros_like(still.labels), len(still.labels)
+    for centre in rng.integers(side, size=(4, 2)):
+        radii = rng.uniform(8, 32) * np.array([1, rng.uniform(0.3, 1)])
+        arc = cv2.ellipse2Poly(
+            centre, radii.astype(int), int(rng.integers(360)), 0, int(rng.uniform(110, 360)), 20
+        )
+        cv2.fillPoly(stains, [np.array(arc + rng.normal(0, 0.6, np.shape(arc)), np.int32)], (255,))
+    stains[still.labels > 0] = 0
+    worn = _noise(int(rng.integers(40, 130)), stains.shape, rng) - rng.uniform(0.3, 1)
+    ink = cv2.GaussianBlur(
+        stains / np.float32(255) * (1 - (3 * worn).clip(0, 0.85)), (0, 0), rng.uniform(0.4, 1.3)
+    )
+    light = 1 - ink[..., None] * (rng.uniform(0.45, 0.9) * rng.uniform(0.9, 1.1, 3))
+    return replace(still, image=(still.image * light).astype(np.uint8)), stains
+
+
 def _noise(cells: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(rng.standard_normal((cells, cells), np.float32), shape[1::-1])
 
@@ -99,7 +117,7 @@ def false_mask(
     still: Still, shadows: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A patch that stands out but is no object, such as a mark, a shadow or a gripper;
-    and the objects' mask.
+    and the objects' mask. `shadows` may be stains too.
     """
     small, objects = (
         cv2.resize(still.image, None, fx=0.5, fy=0.5),

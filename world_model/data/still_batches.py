@@ -19,13 +19,21 @@ from slotpush.core.errors import SlotpushError
 from slotpush.core.formats.dataset import open_shard
 from slotpush.core.formats.stills import HAND, Still, StillShard
 from slotpush.core.schedule import Schedule
-from slotpush.world_model.data.corruption import false_mask, mirrored, noisy_height_map, noisy_mask, shadowed
+from slotpush.world_model.data.corruption import (
+    false_mask,
+    mirrored,
+    noisy_height_map,
+    noisy_mask,
+    shadowed,
+    stained,
+)
 from slotpush.world_model.training.distributed import ALONE, Ranks
 
 CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle only in a whole one
 PER_SCENE = 4  # objects glimpsed, each in both stills
 FALSE_SHARE = 0.11
-SHADOW_SHARE = 0.4
+SHADOW_SHARE = 0.45
+STAIN_SHARE = 0.35  # of those, in glimpses, have stains instead
 LEAST_SHOWN = (
     0.3,
     0.9,
@@ -118,7 +126,8 @@ class GlimpseBatches(_Batches):
         )
         for still in stills:
             still = mirrored(still) if rng.random() < 0.5 else still
-            still, shadows = shadowed(still, rng) if rng.random() < SHADOW_SHARE else (still, None)
+            darken = stained if rng.random() < STAIN_SHARE else shadowed
+            still, shadows = darken(still, rng) if rng.random() < SHADOW_SHARE else (still, None)
             view = View(np.take(still.image, colors, 2), still.canvas, noisy_height_map(still, rng))
             samples.append([_glimpse(still, shadows, view, index, rng) for index in chosen])
         return [sample for pair in zip(*samples, strict=True) for sample in pair]

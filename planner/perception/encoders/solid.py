@@ -17,6 +17,7 @@ from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
+from slotpush.planner.perception import walls
 from slotpush.planner.perception.depth import check_registration
 from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, trace
 from slotpush.planner.perception.encoders.grouping import Grouping
@@ -247,6 +248,7 @@ class SolidEncoder:
                     confidence,
                     descriptor,
                     pattern[0] + 1j * pattern[1],
+                    walls.hues(view, masks[row], outline - offset, window.height) if oblique else None,
                     view.canvas.to_pixels(slot[:2] - offset, window.height),
                     view.image,
                 )
