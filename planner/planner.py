@@ -290,7 +290,8 @@ class Planner:
         if count := history.wasted():
             return Plan(Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.")
         dynamics, centres = self._transition(scene, objects, history)
-        longest = self.model.ranges["stroke_length"][1]
+        # On a small table, a long push that goes astray leaves an object where the tip cannot get behind it.
+        longest = min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min()))
         assert history.tracker is not None
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
         sampler = PushSampler(

@@ -225,11 +225,12 @@ class PushSampler:
         expects to be off.
         """
         workspace, radii = self.setup.workspace, self.scene.radii
-        allowed = workspace.clearance(after) >= np.minimum(0.5 * radii, workspace.clearance(before) - 0.001)
+        least, per_error, per_travel = self.config.margin
+        inside = 0.5 * radii + per_error * error[:, None]
+        allowed = workspace.clearance(after) >= np.minimum(inside, workspace.clearance(before) - 0.001)
         travel = np.abs(as_complex(after - before)) + radii * np.abs(after - before)[..., 2]
         untouchable = self.hidden | (self._slender & (np.arange(len(radii)) != aimed[:, None]))
         allowed &= ~(untouchable & (travel > self.config.nudge))
-        least, per_error, per_travel = self.config.margin
         for region in self.keep_out:
             margins = least + np.maximum(per_error * error[:, None], per_travel * travel)
             near = (travel > 0.001) & (region.distance(before) < radii + travel + margins)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.occlusion import with_arm
-from slotpush.core.setup import Fixture, Setup
+from slotpush.core.setup import Fixture, KeepOut, Setup
 from slotpush.planner import Code, Planner
 from slotpush.sim.env import TabletopEnv
 
@@ -48,6 +48,14 @@ def test_what_stands_on_a_fixture_is_no_object_and_is_travelled_over(lay):
     planner = Planner.load(setup=Setup(fixtures=(Fixture(0.075, 0.075, 0.125, 0.125, 0.2),)))
     assert [seen.name for seen in planner.observe(lay(*HOME))] == ["purple_l"]
     assert planner.plan(lay(*HOME), planner.goal_from_image(lay(*HOME))).travel_height > 0.2
+
+
+def test_what_a_keep_out_region_was_drawn_round_has_no_goal(lay):
+    planner = Planner.load(setup=Setup(keep_out=(KeepOut(0.04, 0.04, 0.16, 0.16),)))
+    wanted = lay(*HOME)
+    shifted, outside = (lay(("green_square", 0.1, y, 0), HOME[1]) for y in (0.115, -0.1))
+    assert planner.plan(shifted, planner.goal_from_image(wanted)).status == "reached"
+    assert planner.plan(outside, planner.goal_from_image(wanted)).code == Code.UNREACHABLE_GOAL
 
 
 def test_no_stroke_comes_near_what_reaches_in_over_the_rim(env, lay, planner):

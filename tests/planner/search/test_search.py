@@ -86,6 +86,26 @@ def test_no_outcome_that_is_allowed_takes_an_outline_into_a_region(problem):
     assert inside.any() and allowed.sum() > 50 and not (inside & allowed).any()
 
 
+def test_an_unsure_outcome_keeps_further_from_the_edge(problem):
+    poses = candidates(problem, 0, 2)[0]
+    poses[:, 0, :2], after = 0, poses.copy()
+    after[:, 0, :2] = 0.25, 0
+    allowed = problem.sampler.allowed_outcome(poses, after, np.zeros(2, int), np.array([0.002, 0.03]))
+    assert allowed.tolist() == [True, False]
+
+
+def test_the_tip_lands_further_behind_a_tall_object_whose_height_is_in_doubt(tabletop, oblique):
+    planner, problems = Planner.load(setup=oblique), []
+    planner._choose = lambda problem, *_: problems.append(problem)
+    goal = planner.goal_from_image(tabletop(("soup_tin", 0, -0.1, 0)))
+    planner.plan(tabletop(("soup_tin", 0, 0.1, 0)), goal)
+    sure, unsure = (replace(problems[0].sampler, height_doubts=doubt) for doubt in (0.0, 0.03))
+    poses, straight = sure.scene.poses[None], np.zeros((1, 4))
+    near, far = sure.propose(poses, straight), unsure.propose(poses, straight)
+    assert far[0, 1] - near[0, 1] > 0.01
+    assert sure.allowed(poses, near) and unsure.allowed(poses, far) and not unsure.allowed(poses, near)
+
+
 def test_only_what_the_arm_can_reach_is_chosen(env):
     seen, _ = env.reset(seed=3)
     for side in (1, -1):
