@@ -33,7 +33,7 @@ BORDER = 1.5  # the T is drawn this much larger than it is, so the agent must se
 MARGIN = 44  # of bare table round the arena, which makes it the default workspace
 SETUP = Setup(pusher=Pusher(radius=(AGENT - BORDER) * UNIT, lifts=False))
 PICTURE, TABLE, PAINT = 300, np.array([222, 214, 198]), np.array([200, 40, 40])
-TOLERANCES = 0.001, np.radians(1)  # tighter than the benchmark's rule, which ends the episode first
+TOLERANCES = 0.001, np.radians(1)  # about what the pixels can show
 TRAVEL, STROKE = 90, 30  # units in one step
 
 
@@ -67,16 +67,22 @@ class Learned:
 
     def __init__(self, goal: np.ndarray, bundle: str | None) -> None:
         self._planner = Planner.load(bundle, setup=SETUP, reachable=in_arena)
-        self._picture = self._painted(goal)
+        self._mask = goal
 
     def reset(self) -> None:
-        self._goal = self._planner.goal_from_image(self._picture, *TOLERANCES)
+        self._planner.forget()
+        self._rng = np.random.default_rng(0)
+        self._aim(np.zeros(2))
 
     def __call__(self, mask: np.ndarray) -> np.ndarray | None:
         plan = self._planner.plan(self._painted(mask), self._goal)
-        if plan.push is None:
-            self.reset()
+        if plan.push is None:  # the episode goes on, so the T is off by less than the pixels show
+            self._aim(self._rng.normal(0, 0.4, 2))
         return plan.push and np.array(plan.push)
+
+    def _aim(self, shift: np.ndarray) -> None:
+        shifted = cv2.warpAffine(self._mask, np.c_[np.eye(2), shift], self._mask.shape)
+        self._goal = self._planner.goal_from_image(self._painted(shifted), *TOLERANCES)
 
     @staticmethod
     def _painted(mask: np.ndarray) -> np.ndarray:
