@@ -19,3 +19,7 @@ def test_an_own_cost_changes_the_path(capsys):
 
 def test_own_dynamics_solve_a_task(capsys):
     assert printed("own_dynamics.py", capsys).startswith("reached")
+
+
+def test_an_own_camera_and_arm_solve_a_task(capsys):
+    assert printed("own_arm.py", capsys).startswith("reached")

@@ -33,7 +33,7 @@ CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle 
 PER_SCENE = 4  # objects glimpsed, each in both stills
 FALSE_SHARE = 0.11
 SHADOW_SHARE = 0.45
-STAIN_SHARE = 0.35  # of those, in glimpses, have stains instead
+STAIN_SHARE = 0.35  # of those have stains instead
 LEAST_SHOWN = (
     0.3,
     0.9,
@@ -87,7 +87,7 @@ class CropBatches(_Batches):
         still = stills[row := int(rng.integers(len(stills)))]
         if not self.caches:  # the cached features are of the still as it is
             still = mirrored(still) if rng.random() < 0.5 else still
-            still = shadowed(still, rng)[0] if rng.random() < SHADOW_SHARE else still
+            still = _darkened(still, rng)[0]
             if rng.random() < 0.4 and not (still.labels == HAND).any():
                 still = replace(still, image=still.image[..., rng.permutation(3)])
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
@@ -126,11 +126,15 @@ class GlimpseBatches(_Batches):
         )
         for still in stills:
             still = mirrored(still) if rng.random() < 0.5 else still
-            darken = stained if rng.random() < STAIN_SHARE else shadowed
-            still, shadows = darken(still, rng) if rng.random() < SHADOW_SHARE else (still, None)
+            still, shadows = _darkened(still, rng)
             view = View(np.take(still.image, colors, 2), still.canvas, noisy_height_map(still, rng))
             samples.append([_glimpse(still, shadows, view, index, rng) for index in chosen])
         return [sample for pair in zip(*samples, strict=True) for sample in pair]
+
+
+def _darkened(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray | None]:
+    darken = stained if rng.random() < STAIN_SHARE else shadowed
+    return darken(still, rng) if rng.random() < SHADOW_SHARE else (still, None)
 
 
 def _glimpse(
