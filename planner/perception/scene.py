@@ -122,7 +122,7 @@ class Scene:
         else:
             ours, theirs = self.tones, other.tones
         color = np.maximum(np.linalg.norm(ours[:, None] - theirs, axis=2) - light, 0)
-        size = np.log(self.slots[:, None, SIZE] / other.slots[:, SIZE])
+        size = np.log((self.slots[:, None, SIZE] + 1e-6) / (other.slots[:, SIZE] + 1e-6))
         squares = mismatch**2 + (color_weight * color) ** 2 + (size / SIZE_UNIT) ** 2
         if color_weight and all(scene.segments and scene.segments.canvas.eye for scene in (self, other)):
             ours, theirs = self.each("height")[:, None] + HEIGHT_NOISE, other.each("height") + HEIGHT_NOISE
