@@ -29,6 +29,10 @@ class AssignmentConfig:
     margin_share: float = 0.45
     least_margins: tuple[float, float] = (0.0025, 0.023)
     least_shares: tuple[float, float] = (0.1, 0.65)  # or these shares of a finer tolerance
+    settle: tuple[float, float] = (
+        0.02,
+        0.6,
+    )  # an object this sharp that pushes no longer help gets this share
     per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
     inside: float = 0.08  # by this share of the tolerance
     same_area: float = 0.04
@@ -90,7 +94,7 @@ class GoalSlots:
         unlike = np.hypot(self.looks.compare(self.looks)[1], self.looks.compare_walls(self.looks))
         return (unlike < CONFIG.twins) & (symmetry[:, None] == symmetry)
 
-    def match(self, scene: Scene) -> Assignment:
+    def match(self, scene: Scene, stalled: bool = False) -> Assignment:
         """The scene has the goal's objects first, in its order. Twins take the goals of least total error."""
         wanted, ours = self.assignment, scene.of(scene.objects[: len(self.looks)])
         turn, unlike = ours.compare(self.looks)
@@ -111,7 +115,10 @@ class GoalSlots:
         margins[:, 1] += np.maximum(errors / ours.radii - CONFIG.margins[1], 0)
         given = wanted.tolerances[order]
         least = np.minimum(CONFIG.least_margins, given * CONFIG.least_shares)
-        tolerances = given - np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
+        margins = np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
+        if stalled:
+            margins[(ours.blur < CONFIG.settle[0]) & ~ours.near.any(1)] *= CONFIG.settle[1]
+        tolerances = given - margins
         places = [self._place(found, k, scene) for found, k in zip(ours.objects, order, strict=True)]
         others = ((0, len(scene) - len(ours)), (0, 0))
         tolerances = np.pad(tolerances, others, constant_values=np.inf)

@@ -18,6 +18,7 @@ from slotpush.planner.search.choice import WarmStart
 class Patience:
     progress: float = 0.002  # m of cost below the best so far
     fruitless: int = 16  # pushes without progress
+    settling: int = 5  # such pushes, after which the margins inside the tolerances shrink
     stalled: int = 9  # such pushes, after which part of an assembly is taken apart
     returns: int = 3  # to one stage of an assembly
     idle: int = 8  # pushes in a row that moved nothing

@@ -224,7 +224,7 @@ class Planner:
                 history.goal, self._at_known_heights(known), scene, self._identify(known)
             )
             self._warn_outside("object_size", 2 * scene.radii)
-        return scene, history.goal_slots.match(scene)
+        return scene, history.goal_slots.match(scene, history.fruitless >= history.patience.settling)
 
     def _remember(self, scene: Scene, executed: bool, history: History) -> None:
         """Learn from the last push, and recall what is known of these objects."""

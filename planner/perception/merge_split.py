@@ -20,6 +20,7 @@ from slotpush.planner.perception.encoders.interface import Encoder, bodies, touc
 from slotpush.planner.perception.scene import Scene, tones
 
 ALIKE = 0.15  # two views of one rigid object, or two colours that are one
+BLURRED = 0.075  # of `Scene.blur`
 
 
 def merged(scene: Scene, other: Scene, encoder: Encoder) -> Scene:
@@ -124,6 +125,24 @@ def reread(goal: Scene, scene: Scene, encoder: Encoder) -> Scene:
         return goal
     before, after = (np.square(reading.compare(scene)[1].min(1)).mean() for reading in (goal, parted))
     return replace(parted, obstacles=goal.obstacles) if after < before else goal
+
+
+def without_walls(goal: Scene, scene: Scene) -> Scene:
+    """With no calibration, a block's shaded wall can pass for a smaller, blurred block beside it.
+
+    It is a wall if a second image shows nothing like it that stands alone.
+    """
+    alone = scene.of(compress(scene.objects, ~scene.near.any(1))) if len(scene) else scene
+    shown = goal.compare(alone)[1].min(1) < ALIKE if len(alone) else np.zeros(len(goal), bool)
+    alike = goal.near & (np.linalg.norm(goal.tones[:, None] - goal.tones, axis=2) < 2 * ALIKE)
+    walls = [
+        goal.objects[k]
+        for k, j in np.argwhere(alike & ~shown[:, None]).tolist()
+        if goal.blur[k] > max(goal.blur[j], BLURRED)
+        and goal.objects[k].mask.sum() < goal.objects[j].mask.sum()
+        and touch(goal.objects[k], goal.objects[j])
+    ]
+    return goal.of(found for found in goal.objects if found not in walls) if walls else goal
 
 
 def _counts(clumps: list[np.ndarray], one: float, expected: int) -> np.ndarray:

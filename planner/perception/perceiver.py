@@ -15,7 +15,7 @@ from slotpush.planner.perception.camera_motion import Grain, common_shift
 from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap
 from slotpush.planner.perception.encoders.interface import Encoder, Segments
 from slotpush.planner.perception.frame_checks import FrameChecks
-from slotpush.planner.perception.merge_split import by_color, merged, reread, splits
+from slotpush.planner.perception.merge_split import by_color, merged, reread, splits, without_walls
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
@@ -151,7 +151,8 @@ class Perceiver:
         """The encoder's own reading first. Each of the others takes time, and is made only if asked for."""
         scene = self._read(segments, frame.masks is not None, careful=False)
         if frame.masks is None and tracker.last is None:
-            tracker.start(reread(tracker.known, scene, self._encoder))
+            inside = scene.of(found for found in scene.objects if not self._is_outside(found, scene))
+            tracker.start(without_walls(reread(tracker.known, inside, self._encoder), inside))
         yield (
             scene
             if frame.masks is not None or len(scene) <= len(tracker.known)
