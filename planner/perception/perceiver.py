@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from slotpush.core.encoding.inputs import View
-from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import Grain, common_shift
 from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap
@@ -143,8 +143,11 @@ class Perceiver:
 
     def _is_impossible(self, scene: Scene) -> bool:
         """To make up the count, one object has been cut in two, while the missing one is hidden."""
-        oblique = scene.segments is not None and scene.segments.canvas.eye is not None
-        pairs = np.argwhere(np.triu(scene.near)).tolist() if oblique and len(scene) else []
+        if scene.segments is None or scene.segments.canvas.eye is None or not len(scene):
+            return False
+        # Only what leans farther than another object is wide can hide it.
+        leans = scene.each("height") * np.linalg.norm(scene.segments.canvas.lean(scene.poses[:, :2]), axis=1)
+        pairs = np.argwhere(scene.near & (leans[:, None] > 1.5 * scene.slots[:, SIZE])).tolist()
         return any(overlap(scene.objects[a], scene.objects[b]) > self.config.overlap for a, b in pairs)
 
     def _readings(self, frame: Frame, segments: Segments, tracker: Tracker) -> Iterator[Scene]:
