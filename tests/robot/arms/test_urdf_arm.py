@@ -135,3 +135,13 @@ def test_the_simulator_counts_a_landing(parts):
     x, y, _ = motors.info["poses"][0]
     arm.follow(stroke(x, y, x + 0.001, y))
     assert motors.robot.landings == 1
+
+
+def test_an_arm_at_full_stretch_parks_though_it_has_sagged_below_its_travel_height(parts, monkeypatch):
+    _, motors, arm = parts
+    motors.robot.place(np.array([0, 1.55, 0, 0, 0]))
+    monkeypatch.setattr(arm, "_floor", KINEMATICS.forward(arm._angles())[0][2] + 0.008)
+    with pytest.raises(Unreachable):
+        arm._transit(arm._park, arm._floor)
+    arm.park()
+    assert motors.read() == pytest.approx(PARK, abs=0.05)

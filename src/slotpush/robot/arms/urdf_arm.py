@@ -17,6 +17,7 @@ from slotpush.robot.arms.reach import Reach
 from slotpush.robot.interfaces import Unreachable
 
 PARKED_WITHIN = 0.05
+SAG = 0.01  # m; half of the room that the travel height leaves over the tallest object
 NEGLIGIBLE = 1e-4
 GOOD_SHARE = 0.6  # of the workspace
 
@@ -93,7 +94,7 @@ class UrdfArm:
         self._stopped.clear()
         if np.abs(self._angles() - self._park).max() > PARKED_WITHIN:
             try:
-                legs = self._transit(self._park, self._floor)
+                legs = self._way_home()
             except Unreachable as error:
                 raise SlotpushError(
                     f"The arm cannot park. {error} Move it nearer to `park` first."
@@ -106,6 +107,13 @@ class UrdfArm:
 
     def _angles(self) -> np.ndarray:
         return self._joints.read() + self._offsets
+
+    def _way_home(self) -> list[tuple[np.ndarray, float]]:
+        """At the edge of its reach, an arm that has sagged may be unable to rise that last bit."""
+        try:
+            return self._transit(self._park, self._floor)
+        except Unreachable:
+            return self._transit(self._park, self._floor - SAG)
 
     def _transit(self, end: np.ndarray, floor: float) -> list[tuple[np.ndarray, float]]:
         paths = transit(self._arm, self._angles(), end, self._table, floor)
