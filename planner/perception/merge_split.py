@@ -132,7 +132,7 @@ def without_walls(goal: Scene, scene: Scene) -> Scene:
 
     It is a wall if a second image shows nothing like it that stands alone.
     """
-    alone = scene.of(compress(scene.objects, ~scene.near.any(1))) if len(scene) else scene
+    alone = scene.of(found for k, found in enumerate(scene.objects) if not scene.near[k].any())
     shown = goal.compare(alone)[1].min(1) < ALIKE if len(alone) else np.zeros(len(goal), bool)
     alike = goal.near & (np.linalg.norm(goal.tones[:, None] - goal.tones, axis=2) < 2 * ALIKE)
     walls = [
