@@ -36,7 +36,7 @@ from slotpush.workflows.calibrate.arm import points_to_touch
 from slotpush.workflows.calibrate.board_photos import photograph
 
 PAGE = Path(__file__).parents[1] / "docs" / "so101.md"
-BASE = Transform.of("table", "base_link", Rotation.from_euler("z", np.pi / 2), (0, -0.2, 0.03))
+BASE = Transform.of("table", "base_link", Rotation.from_euler("z", np.pi / 2), (0, -0.2, 0.07))
 FLAWED = Flaws(offsets=(0.05, -0.055, 0.06, -0.07, 0.05), backlash=0.015, sag=0.05)
 MOTORS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 BOARD_PLACES = ((0, 0, 0), (0.05, 0.02, 0.2), (-0.05, 0.02, -0.2), (-0.05, -0.02, 0.2), (0.05, -0.02, -0.2))

@@ -295,7 +295,7 @@ class Planner:
         assert history.tracker is not None
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
         sampler = PushSampler(
-            scene, assignment, setup, regions, longest, failed, self.reachable, centres, doubts
+            scene, assignment, setup, regions, longest, failed, self._reach(scene), centres, doubts
         )
         problem = Problem(
             sampler, dynamics, cost, now, sampler.targets(unmet, history.fruitless > 2), history.warm_start
@@ -309,6 +309,11 @@ class Planner:
         history.unlearned = choice.push, scene
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)
+
+    def _reach(self, scene: Scene) -> Reachable | None:
+        """An arm from a URDF also knows its reach at the height that these objects make it travel at."""
+        travelling_at = getattr(self.reachable, "travelling_at", None)
+        return travelling_at(safety.travel_height(scene, self.setup)) if travelling_at else self.reachable
 
     def _transition(
         self, scene: Scene, objects: Sequence[SeenObject], history: History

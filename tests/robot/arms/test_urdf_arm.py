@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from slotpush.core.geometry import distance_to_segment
-from slotpush.core.setup import Pusher, Setup
+from slotpush.core.setup import Fixture, Pusher, Setup
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
 from slotpush.planner import Planner
@@ -103,6 +103,22 @@ def test_what_the_planner_is_told_is_reachable_can_be_followed_and_the_rest_move
         tip = TABLE.inverse().apply(KINEMATICS.forward(ends[-1])[0])
         np.testing.assert_allclose(tip, [*push[2:], 0.1], atol=0.001)
     assert len(ends) > 20
+
+
+def test_over_a_tall_object_the_planner_proposes_only_what_the_arm_reaches_that_high(parts, monkeypatch):
+    env, motors, arm = parts
+    monkeypatch.setattr(motors, "play", lambda *_: None)
+    pushes = np.random.default_rng(0).uniform(-1, 1, (30, 4)) * np.tile(WORKSPACE.half, 2)
+    high = arm.reachable.travelling_at(0.32)(pushes)
+    assert 0 < high.sum() < arm.reachable(pushes).sum()
+    for push in pushes[high]:
+        arm.follow(lifted_stroke(push, SETUP, 0.32))
+
+    asked, setup = [], replace(SETUP, fixtures=(Fixture(0.18, 0.11, 0.2, 0.13, height=0.3),))
+    monkeypatch.setattr(arm.reachable, "travelling_at", lambda height: asked.append(height))
+    planner = Planner.load(setup=setup, reachable=arm.reachable)
+    plan = planner.plan(env.table.frame(), planner.goal_from_image(motors.seen["goal"]))
+    assert asked == [plan.travel_height] == [pytest.approx(0.32)]
 
 
 def test_after_a_stop_nothing_is_sent_and_parking_rises_first(parts):

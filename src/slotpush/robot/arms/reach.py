@@ -1,6 +1,8 @@
 """Where on the table an arm can push, solved once on a grid so that the planner's search can ask cheaply."""
 
 from collections import deque
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from slotpush.robot.arms.kinematics import Kinematics
 CELLS = 300
 BESIDE = ((1, 0), (-1, 0), (0, 1), (0, -1))
 RESTARTS = 8
+RISE = 0.01  # m between the travel heights that are solved
 SHARES = np.linspace(0, 1, 9)[:, None, None]  # of a stroke, at which it is checked
 TRAVEL_TILT = 1.0  # rad; above the objects, only the tip's height matters
 
@@ -24,30 +27,36 @@ class Reach:
         self.down = self._table.rotation.apply([0, 0, -1])
         self._cells = np.ceil(self._half * np.sqrt(CELLS / self._half.prod())).astype(int)
         self._angles: dict[tuple[int, int], np.ndarray] = {}  # at push height
-        good = np.zeros(self._cells + 1, bool)
-        queue, tried = deque((node, seed, seed) for node, seed in self._first(park)), set()
+        queue, tried = deque(self._first(park)), set()
         while queue:
-            node, seed, high_seed = queue.popleft()
-            if node in tried or not (0 <= node[0] < good.shape[0] and 0 <= node[1] < good.shape[1]):
+            node, seed = queue.popleft()
+            if node in tried or not (0 <= node[0] <= self._cells[0] and 0 <= node[1] <= self._cells[1]):
                 continue
             tried.add(node)
             if (low := self._solve(node, self._pusher.push_height, seed)) is not None:
                 self._angles[node] = low
-                high = self._solve(node, self._pusher.travel_height, high_seed)
-                good[node] = high is not None
-                queue += [((node[0] + i, node[1] + j), low, low if high is None else high) for i, j in BESIDE]
-        self._good = good[:-1, :-1] & good[1:, :-1] & good[:-1, 1:] & good[1:, 1:]
+                queue += [((node[0] + i, node[1] + j), low) for i, j in BESIDE]
+        self._good = cache(self._good_cells)
 
     @property
     def share(self) -> float:
         """Of the workspace."""
-        return float(self._good.mean())
+        return float(self._good(0).mean())
 
     def __call__(self, pushes: np.ndarray) -> np.ndarray:
-        """Pushes (C, 4) in the table frame -> (C,) booleans."""
-        points = pushes[:, :2] + SHARES * (pushes[:, 2:] - pushes[:, :2])
-        cells = np.clip(self._index(points).astype(int), 0, self._cells - 1)
-        return (self._good[cells[..., 0], cells[..., 1]] & (np.abs(points) <= self._half).all(-1)).all(0)
+        """Pushes (C, 4) in the table frame -> (C,) booleans, at the setup's travel height."""
+        return self.travelling_at(self._pusher.travel_height)(pushes)
+
+    def travelling_at(self, height: float) -> Callable[[np.ndarray], np.ndarray]:
+        """The same, where tall objects make the tip travel higher. A small arm then reaches less."""
+        good = self._good(int(np.ceil((height - self._pusher.travel_height) / RISE)))
+
+        def reachable(pushes: np.ndarray) -> np.ndarray:
+            points = pushes[:, :2] + SHARES * (pushes[:, 2:] - pushes[:, :2])
+            cells = np.clip(self._index(points).astype(int), 0, self._cells - 1)
+            return (good[cells[..., 0], cells[..., 1]] & (np.abs(points) <= self._half).all(-1)).all(0)
+
+        return reachable
 
     def seed(self, point: np.ndarray) -> np.ndarray:
         """The solved angles nearest to a point of the robot's frame."""
@@ -60,6 +69,12 @@ class Reach:
         heights = self._pusher.push_height, self._pusher.travel_height
         allowed = np.interp((self._table.xyz - tip) @ self.down, heights, (self._max_tilt, TRAVEL_TILT))
         return bool(along @ self.down >= np.cos(allowed))
+
+    def _good_cells(self, rises: int) -> np.ndarray:
+        good, height = np.zeros(self._cells + 1, bool), self._pusher.travel_height + rises * RISE
+        for node, low in self._angles.items():
+            good[node] = self._solve(node, height, low) is not None
+        return good[:-1, :-1] & good[1:, :-1] & good[:-1, 1:] & good[1:, 1:]
 
     def _index(self, points: np.ndarray) -> np.ndarray:
         return (points / self._half + 1) / 2 * self._cells

@@ -19,7 +19,7 @@ from slotpush.robot.interfaces import Unreachable
 PARKED_WITHIN = 0.05
 SAG = 0.01  # m; half of the room that the travel height leaves over the tallest object
 NEGLIGIBLE = 1e-4
-GOOD_SHARE = 0.6  # of the workspace
+GOOD_SHARE = 0.9  # of the workspace
 
 
 class Joints(Protocol):
@@ -51,7 +51,8 @@ class UrdfArm:
         self, kinematics: Kinematics, joints: Joints, setup: Setup, motion: Motion, offsets: np.ndarray
     ) -> None:
         self._arm, self._joints, self._motion, self._offsets = kinematics, joints, motion, offsets
-        self._table, self._floor = table_pose(setup), setup.pusher.travel_height
+        self._table, self._lowest = table_pose(setup), setup.pusher.travel_height
+        self._floor = self._lowest
         self._park = kinematics.within_limits(motion.park + offsets)
         self._speeds = np.minimum(kinematics.top_speeds, motion.joint_speed)
         self._stopped = threading.Event()
@@ -79,7 +80,7 @@ class UrdfArm:
         angles = self._arm.inverse(points[0], reach.down, reach.seed(points[0]))
         if angles is None:
             raise Unreachable(f"The tip cannot reach {points[0].round(3).tolist()}.")
-        floor = max(self._floor, self._table.inverse().apply(points[0])[2])
+        floor = max(self._lowest, self._table.inverse().apply(points[0])[2])
         legs = self._transit(angles, floor)
         for point, waypoint in zip(points[1:], waypoints[1:], strict=True):
             path = line(self._arm, angles, point, reach.down)
