@@ -19,7 +19,7 @@ def away_from_the_centre(objects):
 
 env = gym.make("slotpush/Tabletop-v0")
 for costs in ([], [away_from_the_centre]):
-    obs, info = env.reset(seed=9, options={"objects": ["green_square"], "goal_poses": [[0.2, 0.2, 0]]})
+    obs, info = env.reset(seed=0, options={"objects": ["green_square"], "goal_poses": [[0.2, 0.2, 0]]})
     planner, nearest = Planner.load(costs=costs), np.inf
     (seen,) = planner.observe(obs["image"])
     goal = planner.goal_from_targets([Target(seen, -seen.x, -seen.y)])

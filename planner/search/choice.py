@@ -15,6 +15,7 @@ from slotpush.planner.search.sampler import PushSampler
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
 EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
 ENOUGH_GAIN = 0.005  # m of cost
+SAME_OUTCOME = 0.005  # m
 WARM_STARTS = 3  # for each object
 
 
@@ -66,7 +67,23 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
             best = tried
         if best and (problem.now - best.scores[0] >= ENOUGH_GAIN or time.perf_counter() >= deadline):
             break
-    return Choice(best.pushes[0], best.poses[0], warm_start) if best else None
+    return Choice(*_with_run_up(problem, best), warm_start) if best else None
+
+
+def _with_run_up(problem: Problem, best: Tried) -> tuple[np.ndarray, np.ndarray]:
+    """Room to spare costs nothing, and saves a landing where an object is not quite where it seems.
+
+    The search does without it, so that it can still work in a crowd.
+    """
+    sampler, push, predicted = problem.sampler, best.pushes[0], best.poses[0]
+    pushes = sampler.run_ups(push)
+    if len(pushes):
+        poses, aimed = sampler.scene.poses[None].repeat(len(pushes), 0), best.moves[0, 0, :1].astype(int)
+        after, error = problem.dynamics(poses, pushes, aimed.repeat(len(pushes)))
+        same = np.abs(after - predicted)[..., :2].max((1, 2)) < SAME_OUTCOME
+        for row in np.flatnonzero(same & sampler.allowed_outcome(poses, after, aimed, error))[:1]:
+            return pushes[row], after[row]
+    return push, predicted
 
 
 def _warm_start(tried: Tried, goals: np.ndarray) -> WarmStart:

@@ -30,6 +30,7 @@ class SamplerConfig:
     screened: float = 0.15  # and for each metre of the height of an object that stands in front of this one
     height_error: float = 0.15  # the share of a height that may be misread, which shifts a leaning object
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
+    run_up: float = 0.012  # and up to this much more, where the table is clear
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
@@ -111,6 +112,12 @@ class PushSampler:
         segments, covered = self.scene.segments, np.zeros((0, 2))
         if segments is not None:
             covered = segments.canvas.to_points(2.0 * np.argwhere(segments.foreign[::2, ::2] > 0.7)[:, ::-1])
+            # The footprint of what the frame's edge cuts is a guess, so all that shows of it counts too.
+            inner += [
+                segments.canvas.to_points(np.argwhere(found.mask > 0.5)[:, ::-1])
+                for found in self.scene.obstacles
+                if self.setup.workspace.clearance(found.outline).min() < 0
+            ]
         return as_complex(np.vstack([np.zeros((0, 2)), *edges, *inner])), as_complex(covered)
 
     @cached_property
@@ -183,6 +190,20 @@ class PushSampler:
         length, start = backs[0] - back + clearance + travel, centre + (back + 1j * offset) * direction
         ends = np.stack([start, start + np.minimum(length, self.max_length) * direction], 1)
         return ends.astype(complex).view(float)
+
+    def run_ups(self, push: np.ndarray) -> np.ndarray:
+        """The allowed strokes (C, 4) that only start further back than `push`. The roomiest comes first."""
+        if not self.setup.pusher.lifts:
+            return np.zeros((0, 4))
+        along = push[2:] - push[:2]
+        length = np.linalg.norm(along)
+        extra = np.linspace(0, np.clip(self.max_length - length, 0, self.config.run_up), 5)[1:]
+        pushes = push - extra[:, None] * np.r_[along / length, 0, 0]
+        pushes = pushes[self.allowed(self.scene.poses[None].repeat(len(pushes), 0), pushes)]
+        offsets = as_complex(self.scene.poses) - as_complex(np.vstack([push, pushes]))[:, None]
+        rooms = (np.abs(offsets[..., None] + self._outlines).min(2) - self.clearances).min(1)
+        order = np.argsort(-rooms[1:])
+        return pushes[order[rooms[1:][order] > rooms[0]]]
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes stay in the workspace and out of keep-out regions, and start clear of objects."""

@@ -42,7 +42,7 @@ def test_a_tip_that_cannot_rise_goes_round_things_and_reaches_the_goal(tmp_path)
             at = np.linalg.norm(path - plans[-1].push[:2], axis=1).argmin()
             assert gap(path[: at + 1]) > 0
             solved.append(env.step(path[at : at + 2].ravel())[-1]["is_success"])
-            assert gap(path[at + 1 :]) > -0.003  # the tip starts back from where it touches
+            assert (path[at + 2] == path[at]).all() and gap(path[at + 2 :]) > 0
 
         park = stop = staticmethod(lambda: None)
 

@@ -58,9 +58,10 @@ def test_what_a_keep_out_region_was_drawn_round_has_no_goal(lay):
     assert planner.plan(outside, planner.goal_from_image(wanted)).code == Code.UNREACHABLE_GOAL
 
 
-def test_no_stroke_comes_near_what_reaches_in_over_the_rim(env, lay, planner):
+@pytest.mark.parametrize("x", [0.3, 0.305, 0.312, 0.32])
+def test_no_stroke_comes_near_what_reaches_in_over_the_rim(env, lay, planner, x):
     goal = planner.goal_from_image(lay(("green_square", 0, 0, 0)))
-    image = lay(("green_square", 0.235, 0, 0), ("purple_hexagon", 0.312, 0, 0))
+    image = lay(("green_square", 0.235, 0, 0), ("purple_hexagon", x, 0, 0))
     for _ in range(5):
         plan = planner.plan(image, goal, executed=False)
         assert len(plan.objects) == 1 and not env.table.lands(np.array(plan.push))

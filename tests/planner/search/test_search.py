@@ -39,6 +39,19 @@ def test_each_round_improves_on_the_proposals_and_the_best_comes_first(problem):
     assert last[0] < first[0] < problem.now and (np.diff(last) >= 0).all()
 
 
+def test_a_run_up_gives_the_start_more_room_and_leaves_the_rest_of_the_stroke(problem):
+    sampler, (poses, moves) = problem.sampler, candidates(problem, 0)
+    pushes = sampler.propose(poses, moves[:, 0])
+    shapes = shapely.union_all([shapely.Polygon(found.outline) for found in sampler.scene.objects])
+    gains = []
+    for push in pushes[sampler.allowed(poses, pushes)]:
+        for longer in sampler.run_ups(push)[:1]:
+            assert (longer[2:] == push[2:]).all()
+            assert shapely.LineString(longer.reshape(2, 2)).distance(shapely.Point(push[:2])) < 1e-9
+            gains.append(np.diff(shapes.distance(shapely.points([push[:2], longer[:2]]))))
+    assert len(gains) > 20 and np.min(gains) > -0.001 and np.median(gains) > 0.005
+
+
 @given(st.integers(0, 10_000))
 def test_every_push_that_the_search_allows_passes_the_safety_check(problem, seed):
     sampler = replace(problem.sampler, keep_out=(KeepOut(-0.02, -0.1, 0.02, 0.1),))
