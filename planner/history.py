@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from slotpush.core.geometry import Push
+from slotpush.core.geometry import Push, as_complex
 from slotpush.planner.assignment import GoalSlots
 from slotpush.planner.goal import Goal
 from slotpush.planner.perception.scene import Scene
@@ -24,6 +24,7 @@ class Patience:
     idle: int = 8  # pushes in a row that moved nothing
     still: float = 0.001  # m; about what a noisy camera makes of an object at rest
     missed: float = 0.05  # or this share of a long stroke
+    meant: float = 0.3  # but no more than this share of the predicted motion, which may be tiny
 
 
 @dataclass
@@ -39,7 +40,7 @@ class History:
     best_cost: float = np.inf
     fruitless: int = 0
     warm_start: WarmStart = field(default_factory=WarmStart)
-    last: tuple[Push, Scene] | None = None
+    last: tuple[Push, Scene, np.ndarray] | None = None  # with the predicted poses
     unlearned: tuple[np.ndarray, Scene] | None = None  # the last push, until the memory has had its outcome
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
@@ -55,11 +56,12 @@ class History:
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:
-            push, before = self.last
+            push, before, predicted = self.last
             shift = np.linalg.norm(scene.poses[:, None] - before.poses, axis=2).min(1).max()
             still = max(
                 self.patience.still, self.patience.missed * np.hypot(push.x1 - push.x0, push.y1 - push.y0)
             )
+            still = min(still, self.patience.meant * np.abs(as_complex(predicted - before.poses)).max())
             self.failed_starts = [*self.failed_starts, push[:2]] if shift < still else []
             self.fruitless += 1
         if self.best_cost == -np.inf:

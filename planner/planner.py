@@ -305,7 +305,7 @@ class Planner:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
         safety.check_push(choice.push, scene, setup, regions)
         push = Push(*choice.push.tolist())
-        history.last, history.warm_start = (push, scene), choice.warm_start
+        history.last, history.warm_start = (push, scene, choice.poses), choice.warm_start
         history.unlearned = choice.push, scene
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)

@@ -1,6 +1,7 @@
 """Choose one push: start from the last decision's best moves, and search only as deep as it must."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,23 +68,26 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
             best = tried
         if best and (problem.now - best.scores[0] >= ENOUGH_GAIN or time.perf_counter() >= deadline):
             break
-    return Choice(*_with_run_up(problem, best), warm_start) if best else None
+    if best is None:
+        return None
+    aimed, sampler = int(best.moves[0, 0, 0]), problem.sampler
+    push, poses = best.pushes[0], best.poses[0]
+    # The search does without these two lengths, so that it can still work in a crowd.
+    for longer, after in _vetted(problem, sampler.run_ups(push), aimed):
+        if np.abs(after - poses)[:, :2].max() < SAME_OUTCOME:
+            push, poses = longer, after
+            break
+    push, _ = next(_vetted(problem, sampler.follow_throughs(push, poses), aimed), (push, poses))
+    return Choice(push, poses, warm_start)
 
 
-def _with_run_up(problem: Problem, best: Tried) -> tuple[np.ndarray, np.ndarray]:
-    """Room to spare costs nothing, and saves a landing where an object is not quite where it seems.
-
-    The search does without it, so that it can still work in a crowd.
-    """
-    sampler, push, predicted = problem.sampler, best.pushes[0], best.poses[0]
-    pushes = sampler.run_ups(push)
+def _vetted(problem: Problem, pushes: np.ndarray, aimed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Those of these allowed strokes whose predicted outcome is allowed too, each with that outcome."""
     if len(pushes):
-        poses, aimed = sampler.scene.poses[None].repeat(len(pushes), 0), best.moves[0, 0, :1].astype(int)
-        after, error = problem.dynamics(poses, pushes, aimed.repeat(len(pushes)))
-        same = np.abs(after - predicted)[..., :2].max((1, 2)) < SAME_OUTCOME
-        for row in np.flatnonzero(same & sampler.allowed_outcome(poses, after, aimed, error))[:1]:
-            return pushes[row], after[row]
-    return push, predicted
+        poses, objects = problem.sampler.scene.poses[None].repeat(len(pushes), 0), np.full(len(pushes), aimed)
+        after, error = problem.dynamics(poses, pushes, objects)
+        allowed = problem.sampler.allowed_outcome(poses, after, objects, error)
+        yield from zip(pushes[allowed], after[allowed], strict=True)
 
 
 def _warm_start(tried: Tried, goals: np.ndarray) -> WarmStart:

@@ -31,6 +31,8 @@ class SamplerConfig:
     height_error: float = 0.15  # the share of a height that may be misread, which shifts a leaning object
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
     run_up: float = 0.012  # and up to this much more, where the table is clear
+    # After each stroke that moved nothing, the next goes this much further, or this share of its push.
+    follow_through: tuple[float, float] = (0.003, 0.3)
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
@@ -192,7 +194,10 @@ class PushSampler:
         return ends.astype(complex).view(float)
 
     def run_ups(self, push: np.ndarray) -> np.ndarray:
-        """The allowed strokes (C, 4) that only start further back than `push`. The roomiest comes first."""
+        """The allowed strokes (C, 4) that only start further back than `push`. The roomiest comes first.
+
+        Room to spare saves a landing where an object is not quite where it seems.
+        """
         if not self.setup.pusher.lifts:
             return np.zeros((0, 4))
         along = push[2:] - push[:2]
@@ -204,6 +209,16 @@ class PushSampler:
         rooms = (np.abs(offsets[..., None] + self._outlines).min(2) - self.clearances).min(1)
         order = np.argsort(-rooms[1:])
         return pushes[order[rooms[1:][order] > rooms[0]]]
+
+    def follow_throughs(self, push: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """`push` (1, 4) with a later end, if that is allowed and the last strokes may have fallen short."""
+        if not self.failed_starts:
+            return np.zeros((0, 4))
+        along, (most, share) = push[2:] - push[:2], self.config.follow_through
+        length, travel = np.linalg.norm(along), np.abs(as_complex(predicted - self.scene.poses)).max()
+        extra = min(len(self.failed_starts) * min(most, share * travel), self.max_length - length)
+        pushes = push[None] + extra * np.r_[0, 0, along / length]
+        return pushes[self.allowed(self.scene.poses[None], pushes)]
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes stay in the workspace and out of keep-out regions, and start clear of objects."""

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import shapely
 
-from slotpush.core.geometry import pose_errors
+from slotpush.core.geometry import Push, pose_errors
 from slotpush.core.setup import Pusher, Setup
 from slotpush.planner import Code, KeepOut, Planner, Target
+from slotpush.planner.history import History
 from slotpush.workflows.evaluate.episodes import Trial, play
 
 
@@ -74,6 +75,24 @@ def test_pushes_that_move_nothing_end_in_stuck_but_a_dry_run_does_not(env, plann
     assert {planner.plan(seen["image"], goal, executed=False).status for _ in range(25)} == {"push"}
     last = [planner.plan(seen["image"], goal) for _ in range(25)][-1]
     assert (last.status, last.code, last.push) == ("stuck", Code.NO_PROGRESS, None)
+
+
+def test_strokes_that_fall_short_are_followed_further_through(env, lay, planner):
+    image = lay(("green_square", 0, 0, 0))
+    goal, shape = planner.goal_from_targets([Target("green_square", 0.015, 0)]), env.table.footprints()[0]
+    ends = [planner.plan(image, goal).push.x1 for _ in range(5)]
+    depths = np.array(ends) + 0.008 - shape.bounds[0]
+    assert depths[0] < 0.02 and depths[-1] > depths[0] + 0.006
+
+
+@pytest.mark.parametrize(("predicted", "missed"), [(0.001, False), (0.01, True)])
+def test_a_push_that_moves_little_has_missed_only_if_it_was_to_move_more(lay, planner, predicted, missed):
+    goal = planner.goal_from_image(lay(("green_square", 0, 0, 0)))
+    history, (found,) = History(goal, np.random.default_rng(0)), goal.scene.objects
+    history.last = Push(-0.05, 0, -0.02, 0), goal.scene, goal.scene.poses + np.array([predicted, 0, 0])
+    after = found.moved(goal.scene.poses[0] + (0.0007, 0, 0), goal.scene.layout)
+    history.record(goal.scene.of([after]), 1.0, executed=True)
+    assert bool(history.failed_starts) == missed
 
 
 def test_a_goal_off_the_table_is_stuck(lay, planner):
