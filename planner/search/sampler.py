@@ -38,7 +38,7 @@ class SamplerConfig:
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
     # A moved object keeps this far from a keep-out region; and this many times the model's expected error
     # more, or this share of its own travel.
-    margin: tuple[float, float, float] = (0.003, 2.0, 0.15)
+    margin: tuple[float, float, float] = (0.003, 2.0, 0.4)
     stride: tuple[float, float] = (
         0.05,
         0.09,
