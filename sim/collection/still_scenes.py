@@ -11,11 +11,13 @@ from slotpush.core.encoding.inputs import PITCHES
 from slotpush.core.formats.stills import MOST_OBJECTS, RING_POINTS
 from slotpush.core.geometry import place, rotate
 from slotpush.sim.collection.exploration import as_hardware
+from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.prints import any_color
-from slotpush.sim.objects.shapes import generate_bar, generate_part, generate_tiles
+from slotpush.sim.objects.shapes import generate_bar, generate_part, generate_tiles, generate_waisted
 from slotpush.sim.objects.solids import generate_chamfered, generate_solid, oval, rectangle
 from slotpush.sim.rendering.top_down import CAMERA_HEIGHT
+from slotpush.sim.splits import draw_ids
 
 SIDE = 320  # pixels
 PITCH = PITCHES[1]
@@ -39,6 +41,8 @@ def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
 
 def _block(rng: np.random.Generator, size: float) -> Part:
     kind = rng.random()
+    if 0.08 <= kind < 0.26:
+        return generate_waisted(rng, max(size, 0.05))
     part = generate_bar(rng, 1.3 * size) if kind < 0.08 else generate_part(rng, size)
     if kind > 0.9:
         return replace(part, outline=rectangle(0.7 * size, 0.7 * size), height=min(0.7 * size, 0.05))
@@ -67,13 +71,16 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
             generate_solid(rng, s) if everyday else replace(_block(rng, s), height=rng.uniform(0.004, 0.02))
             for s in large
         ]
+    if not everyday and rng.random() < 0.35:
+        built_in = load_library(None)
+        parts[-5:] = [built_in[i] for i in draw_ids("train", len(built_in), 5, rng)]
     if not everyday:
         parts = as_hardware(parts, rng) if rng.random() < 0.3 else parts
         if rng.random() < 0.45:
             colors = [tuple(any_color(rng).astype(int).tolist()), *(part.color for part in parts[:2])]
             parts = [replace(part, color=colors[rng.integers(3)]) for part in parts]
-    if rng.random() < (0.1 if everyday else 0.55):
-        parts[-4:] = [generate_chamfered(rng, size) for size in sizes[-4:].clip(0.04, 0.12)]
+    if rng.random() < (0.1 if everyday else 0.4):
+        parts[1:5] = [generate_chamfered(rng, size) for size in sizes[1:5].clip(0.04, 0.12)]
     if rng.random() < 0.2:
         parts[1 : 1 + count // 3] = [parts[0]] * (count // 3)
     return parts

@@ -26,7 +26,7 @@ from slotpush.sim.rendering.studio import Lighting, Studio, shade, uneven_light
 
 SHARD_STILLS = 100
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
-VIEWS = {"calibrated": (0.58, 0.8), "uncalibrated": (0.28, 0.35), "plain": (0.14, 0.15)}
+VIEWS = {"calibrated": (0.54, 0.82), "uncalibrated": (0.31, 0.28), "plain": (0.15, 0.12)}
 OVERSAMPLING = 1.4  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
 

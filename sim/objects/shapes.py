@@ -5,6 +5,7 @@ more corners than that, so the generator cannot make it.
 """
 
 import colorsys
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -26,6 +27,8 @@ _TILES = (
     [[1, 1, 1], [0, 0, 1]],
 )
 
+Family = Callable[[np.random.Generator], shapely.Polygon]
+
 
 def random_color(rng: np.random.Generator) -> Color:
     """Any colour that stands out from a pale table; often one of the library's."""
@@ -38,7 +41,15 @@ def random_color(rng: np.random.Generator) -> Color:
 
 def generate_part(rng: np.random.Generator, size: float) -> Part:
     """A random object, `size` metres across."""
-    families = (_ellipse, _regular, _convex, _convex, _star, _blob, _bars, _bars, _bars)
+    return _sturdy((_ellipse, _regular, _convex, _convex, _star, _blob, _bars, _bars, _bars), rng, size)
+
+
+def generate_waisted(rng: np.random.Generator, size: float) -> Part:
+    """One object that is easily taken for two that touch."""
+    return _sturdy((_waisted,), rng, size)
+
+
+def _sturdy(families: Sequence[Family], rng: np.random.Generator, size: float) -> Part:
     while True:
         polygon = _sized(families[rng.integers(len(families))](rng), size)
         if not polygon.is_valid or polygon.geom_type != "Polygon" or polygon.interiors:
@@ -138,6 +149,28 @@ def _bars(rng: np.random.Generator) -> shapely.Polygon:
         polygon = shapely.union_all(bars).simplify(1e-9)
         if len(polygon.exterior.coords) <= MAX_CORNERS + 1:
             return affinity.skew(polygon, rng.uniform(-30, 30) * (rng.random() < 0.3))
+
+
+def _waisted(rng: np.random.Generator) -> shapely.Polygon:
+    """Two or three convex polygons, each of which overlaps the first or is joined to it by a neck."""
+    pieces, heading = [], rng.uniform(0, 2 * np.pi)
+    for number in range(rng.choice([2, 2, 2, 3])):
+        radius, corners = min(rng.uniform(0.4, 1.2), 1) if number else 1, int(rng.choice([3, 4, 5, 6, 8, 8]))
+        lobe = _polar(radius, _around(corners) + rng.uniform(0, np.pi), min(rng.uniform(0.55, 1.4), 1))
+        heading += rng.uniform(1.8, np.pi)
+        x, y = (
+            (1 + radius)
+            * rng.uniform(0.6, 1.45)
+            * bool(number)
+            * np.array([np.cos(heading), np.sin(heading)])
+        )
+        neck = shapely.LineString([(0, 0), (x, y)]).buffer(radius * rng.uniform(0.3, 0.65), cap_style="flat")
+        pieces += [affinity.translate(lobe, x, y), neck]
+    corners = np.array(shapely.union_all(pieces).exterior.coords[:-1])
+    while len(corners) > MAX_CORNERS:  # drop the corner that holds the least area
+        before, after = (np.roll(corners, step, 0) - corners for step in (1, -1))
+        corners = np.delete(corners, np.abs(np.linalg.det(np.stack([before, after], 1))).argmin(), 0)
+    return shapely.Polygon(corners)
 
 
 @cache

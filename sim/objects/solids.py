@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
+from scipy.spatial.transform import Rotation
 
 from slotpush.core.camera.images import Image
+from slotpush.core.geometry import place, rotate
 from slotpush.core.library.surface import Patch
 from slotpush.sim.objects.meshes import faces
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.prints import any_color, draw_print
-from slotpush.sim.objects.shapes import generate_part
+from slotpush.sim.objects.shapes import generate_part, generate_waisted
 
 DENSITY = 450  # kg for a cubic metre of the footprint times the height
 Profile = Sequence[tuple[float, float]]
@@ -210,11 +212,39 @@ def generate_chamfered(rng: np.random.Generator, size: float) -> Part:
     return loft.part("generated", np.full((4, 2, 3), any_color(rng), np.uint8))
 
 
+def _with_handle(body: Part, texture: Image, rng: np.random.Generator) -> Part:
+    """As a pan, a jug or a hammer has: it starts inside the body, at any height."""
+    width = max(body.radius * rng.uniform(0.25, 0.7), 0.011)
+    heading = rng.uniform(-np.pi, np.pi) if rng.random() < 0.4 else np.pi / 2 * rng.integers(4)
+    ray = shapely.LineString([(0, 0), rotate(np.array([1.0, 0.0]), heading)])
+    inside = body.polygon.intersection(ray).length
+    length = 0.7 * inside + min(body.radius * rng.uniform(0.5, 2), 0.11)
+    ring, thick = (
+        oval(length, width, rng.uniform(3, 8), 16),
+        min(width * rng.uniform(0.6, 3), 0.8 * body.height),
+    )
+    handle = Loft(ring, thick, ball(3, 0.6), ridge=True).part(body.name, texture)
+    x, y = rotate(np.array([0.3 * inside + length / 2, 0]), heading)
+    footprint = body.polygon.union(shapely.Polygon(place(handle.outline, np.array([x, y, heading]))))
+    if footprint.geom_type != "Polygon":  # a bent body's centre lies outside it
+        return body
+    turn, centre = Rotation.from_euler("z", heading).as_matrix(), np.append(footprint.centroid.coords[0], 0)
+    lift = rng.uniform(0, 0.9 * body.height - thick)
+    surface = (
+        *(patch.moved(np.eye(3), -centre) for patch in body.surface),
+        *(patch.moved(turn, (x, y, lift) - centre) for patch in handle.surface),
+    )
+    return replace(body, outline=np.array(footprint.exterior.coords), surface=surface)
+
+
 def generate_solid(rng: np.random.Generator, size: float) -> Part:
     """A random everyday object for training, about `size` metres across."""
-    texture = draw_print(rng, busy=rng.choice([0, 0, 0.5, 1, 1, 1.6]))
-    if rng.random() < 0.15:
-        prism = generate_part(rng, max(size, 0.03))
+    texture, kind = draw_print(rng, busy=rng.choice([0, 0, 0.5, 1, 1, 1.6])), rng.random()
+    if kind < 0.15:
+        prism = generate_waisted(rng, max(size, 0.05)) if kind < 0.04 else generate_part(rng, max(size, 0.03))
         return printed(replace(prism, height=0.006 + 0.8 * size * rng.random() ** 2), texture)
     family = list(_FAMILIES)[rng.choice(len(_FAMILIES), p=list(_FAMILIES.values()))]
-    return family(size, rng).part("generated", texture)
+    if kind < 0.92:
+        return family(size, rng).part("generated", texture)
+    body = family(min(0.8 * size, 0.12), rng).part("generated", texture)
+    return _with_handle(body, texture if rng.random() < 0.65 else draw_print(rng, busy=0), rng)

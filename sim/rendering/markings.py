@@ -15,6 +15,9 @@ from slotpush.sim.rendering.table_tops import clouds, surface
 
 def _material(side: int, rng: np.random.Generator) -> Image:
     texture = surface(rng, ())
+    if rng.random() < 0.35:  # a bolder pattern, whose cells and checks can pass for objects
+        bold = rng.uniform(1.2, 2.2)
+        texture = (bold * texture + (1 - bold) * texture.mean((0, 1))).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.15:
         grain = photo_crop(TRAINING_MATERIALS, texture.shape, rng).astype(np.float32)
         texture = (
@@ -57,7 +60,7 @@ def draw_table(side: int, rng: np.random.Generator) -> Image:
             scribble(
                 marked, dark if rng.random() < 0.75 else any_color(rng), side * rng.uniform(0.02, 0.13), rng
             )
-        for _ in range(rng.choice([0, 0, 1, 3])):
+        for _ in range(rng.choice([0, 1, 2, 4])):
             _logo(marked, dark, side * rng.uniform(0.02, 0.09), rng)
         for spot in rng.integers(side, size=(rng.integers(8), 2)).tolist():  # crumbs and screw holes
             cv2.circle(marked, spot, int(rng.integers(1, 4)), any_color(rng).tolist(), -1, cv2.LINE_AA)

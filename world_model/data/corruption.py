@@ -9,6 +9,7 @@ from slotpush.core.formats.stills import HEIGHT_UNIT, JUNK, Still
 from slotpush.core.geometry import rotate
 
 DEPTH_SHARE = 0.3  # of calibrated stills
+CELL_AREA = (15, 1500)  # the segmenter's pixels
 _BLOCK = np.ones((3, 3), np.uint8)
 
 
@@ -113,6 +114,21 @@ def noisy_mask(still: Still, label: int, rng: np.random.Generator) -> tuple[np.n
     )
 
 
+def _cell(image: np.ndarray, objects: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """The most compact of a few even patches of the table, such as a check or what veins enclose."""
+    taken, best, least = np.pad(cv2.dilate(objects, _BLOCK) > 0, 1).view(np.uint8), None, 0.6
+    for seed in rng.integers(len(image), size=(16, 2)).tolist():
+        filled, reach = taken.copy(), (rng.uniform(4, 22),) * 3
+        flags = cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE
+        area = cv2.floodFill(image, filled, seed, (0,), reach, reach, flags)[0]
+        if CELL_AREA[0] < area < CELL_AREA[1]:
+            hull = cv2.convexHull(cv2.findNonZero((filled - taken)[1:-1, 1:-1]))
+            cell = cv2.fillConvexPoly(np.zeros_like(objects), hull, (1,))
+            if area / cell.sum() > least:
+                best, least = cell * (1 - objects), area / cell.sum()
+    return best
+
+
 def false_mask(
     still: Still, shadows: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -132,6 +148,8 @@ def false_mask(
                 np.float32
             )
             return _roughened(_side(own, min(rng.uniform(0.3, 1.5), 1), rng), rng), objects
+    if rng.random() < 0.55 and (cell := _cell(small, objects, rng)) is not None:
+        return _roughened(cell, rng), objects
     contrast = cv2.absdiff(small, cv2.blur(small, (21, 21))).sum(2) * (cv2.dilate(objects, _BLOCK) == 0)
     spots = rng.integers(contrast.shape, size=(rng.choice([30, 400]), 2))
     row, column = spots[contrast[tuple(spots.T)].argmax()].tolist()

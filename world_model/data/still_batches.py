@@ -31,7 +31,7 @@ from slotpush.world_model.training.distributed import ALONE, Ranks
 
 CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle only in a whole one
 PER_SCENE = 4  # objects glimpsed, each in both stills
-FALSE_SHARE = 0.11
+FALSE_SHARE = 0.12
 SHADOW_SHARE = 0.45
 STAIN_SHARE = 0.35  # of those have stains instead
 LEAST_SHOWN = (

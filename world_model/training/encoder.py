@@ -129,7 +129,7 @@ def _train_part(job: tuple[_Run, str, int]) -> None:
 
     def glimpse_loss(noise: Sequence[Tensor], glimpses: Tensor, footprints: Tensor, truth: Tensor) -> Terms:
         # Two views of an object are in one light, give or take.
-        lights = noise[0][::2].repeat_interleave(2, 0) + 0.25 * noise[0]
+        lights = noise[0][::2].repeat_interleave(2, 0) + 0.35 * noise[0]
         planes = list(glimpses.split([3, PLANE_CHANNELS - 3, 3, glimpses.shape[1] - PLANE_CHANNELS - 3], 1))
         planes[0], planes[2] = (relight(plane, lights, noise[1]) for plane in planes[::2])
         return model.glimpse.loss(torch.cat(planes, 1), footprints, truth)
