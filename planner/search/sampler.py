@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-import cv2
 import numpy as np
 
 from slotpush.core.geometry import as_complex, beside, wrap_angle
@@ -16,6 +15,7 @@ from slotpush.planner.perception.encoders.interface import touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 from slotpush.planner.search.detours import Detour
+from slotpush.planner.search.toppling import Toppling
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,6 @@ class SamplerConfig:
     )  # an object that passes this near a region goes this far at once
     overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
-    slender: float = (
-        3.5  # an object this many times as tall as half its width may topple if another pushes it
-    )
 
 
 @dataclass(frozen=True)
@@ -102,9 +99,8 @@ class PushSampler:
         return self.scene.each("hidden")
 
     @cached_property
-    def _slender(self) -> np.ndarray:
-        widths = [min(cv2.minAreaRect(found.outline.astype(np.float32))[1]) for found in self.scene.objects]
-        return self.scene.each("height") > self.config.slender * np.array(widths) / 2
+    def _toppling(self) -> Toppling:
+        return Toppling(self.scene)
 
     @cached_property
     def _obstacles(self) -> tuple[np.ndarray, np.ndarray]:
@@ -221,13 +217,14 @@ class PushSampler:
         return pushes[self.allowed(self.scene.poses[None], pushes)]
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-        """Which strokes stay in the workspace and out of keep-out regions, and start clear of objects."""
+        """Which strokes stay in the workspace and out of keep-out regions, start clear and roll nothing."""
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
         allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
         # An object that a long stroke is expected to shed may stay on the tip, and be pushed off the table.
         (long, carried), along = self.config.overrun, as_complex(end - start)
         rooms = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2))
         allowed &= (np.abs(along) < long) | (rooms[:, 1] > np.minimum(radius + carried, rooms[:, 0]))
+        allowed &= ~self._toppling.rolls(poses, pushes)
         for region in self.keep_out:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
@@ -265,7 +262,7 @@ class PushSampler:
         inside = 0.5 * radii + per_error * error[:, None]
         allowed = workspace.clearance(after) >= np.minimum(inside, workspace.clearance(before) - 0.001)
         travel = np.abs(as_complex(after - before)) + radii * np.abs(after - before)[..., 2]
-        untouchable = self.hidden | (self._slender & (np.arange(len(radii)) != aimed[:, None]))
+        untouchable = self.hidden | (self._toppling.slender & (np.arange(len(radii)) != aimed[:, None]))
         allowed &= ~(untouchable & (travel > self.config.nudge))
         for region in self.keep_out:
             margins = least + np.maximum(per_error * error[:, None], per_travel * travel)

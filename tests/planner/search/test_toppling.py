@@ -1,0 +1,36 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from slotpush.core.geometry import rotate
+from slotpush.core.setup import Setup
+from slotpush.planner.search.toppling import Toppling
+from slotpush.sim.objects.library import load_library
+from slotpush.sim.objects.solids import Loft, ball, oval
+from slotpush.sim.table import Table
+
+YELLOW = np.full((4, 2, 3), (220, 190, 40), np.uint8)
+
+
+def vetoed(planner, part, yaw, pushes):
+    """The pushes are in the part's own frame."""
+    with closing(Table(Setup())) as table:
+        table.reset([part], np.array([[0, 0, yaw]]))
+        scene = planner.goal_from_image(table.frame()).scene
+    turned = rotate(np.reshape(pushes, (-1, 2, 2)), yaw).reshape(-1, 4)
+    return Toppling(scene).rolls(scene.poses[None].repeat(len(turned), 0), turned).tolist()
+
+
+@pytest.mark.parametrize("yaw", [0, 1, 2.5, -2])
+def test_a_bent_object_is_not_pushed_from_inside_its_bend(planner, yaw):
+    bent = Loft(oval(0.2, 0.034, 3), 0.034, ball(), bend=1.5, ridge=True).part("bent", YELLOW)
+    from_inside, from_outside, on_an_end = (0, 0.05, 0, -0.03), (0, -0.06, 0, 0.03), (0.07, 0.07, 0.07, 0)
+    assert vetoed(planner, bent, yaw, [from_inside, from_outside, on_an_end]) == [True, False, False]
+
+
+def test_straight_objects_and_blocks_may_be_pushed_from_any_side(planner):
+    straight = Loft(oval(0.2, 0.034, 3), 0.034, ball(), ridge=True).part("straight", YELLOW)
+    pushes = [rotate(np.array([(-0.12, 0), (0.02, 0)]), turn) for turn in np.arange(8) * np.pi / 4]
+    for part in (straight, *load_library(None)[:5]):
+        assert not any(vetoed(planner, part, 0.4, pushes)), part.name
