@@ -25,6 +25,7 @@ class MotionConfig:
     distinct: float = 5.5  # a tile's best match counts from this many deviations above its others
     agreement: float = 2.0
     common: tuple[float, float] = (0.006, 0.05)  # metres by which objects may all seem to shift
+    same_area: float = 0.12  # a mask that changes by more than this share has traded pixels with a neighbour
 
 
 class Grain:
@@ -82,6 +83,7 @@ def common_shift(scene: Scene, expected: Scene) -> float:
         (now, then)
         for now, then in zip(scene.objects, expected.objects, strict=False)
         if not (now.hidden or then.hidden or then.disturbed)
+        and abs(now.mask.sum() / then.mask.sum() - 1) < Grain.config.same_area
     ]
     if len(pairs) < 2:
         return 0.0
