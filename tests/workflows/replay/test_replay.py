@@ -128,8 +128,15 @@ def test_the_shipped_model_predicts_a_real_robot(library, tmp_path):
     with pytest.warns(UserWarning, match="object size of 0.224 m is outside the trained range"):
         result = replay(log, library, 0.001, tmp_path / "plot.svg", adapt=True)
     assert result["no_motion"] == pytest.approx({"position_error_mm": 7.8, "angle_error_deg": 5.8}, abs=0.06)
-    assert result["position_error_mm"] <= 2.65 and result["angle_error_deg"] <= 2.25
+    assert result["position_error_mm"] <= 2.4 and result["angle_error_deg"] <= 2.15
     assert result["no_history"]["position_error_mm"] <= 3 and result["no_history"]["angle_error_deg"] <= 2.5
+
+
+def test_a_mirrored_log_is_what_the_mirrored_object_does(library):
+    rows = pushed(load_library(library)[0]).mirrored()
+    errors = rows.errors(simulate(rows))
+    assert errors["position_error_mm"] < 0.2 * rows.errors(0 * rows.motions)["position_error_mm"]
+    assert errors["angle_error_deg"] < 0.2 * rows.errors(0 * rows.motions)["angle_error_deg"]
 
 
 def test_adapting_learns_a_hidden_weight_from_the_earlier_rows_alone(library, tmp_path):

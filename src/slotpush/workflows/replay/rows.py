@@ -18,6 +18,7 @@ from slotpush.sim.objects.part import Part
 SLACK = 0.004  # m
 SLACK_SHARE = 0.08
 MOST_IMPOSSIBLE = 0.25  # of the rows; with more, the fault is not noise
+MIRROR = np.array([1, -1, -1])  # what a mirror does to x, y and a turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,20 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         parts = tuple(self.parts[row] for row in rows)
         return Rows(parts, self.pushes[rows], self.motions[rows], self.pusher_radius)
+
+    def mirrored(self) -> "Rows":
+        """The log as a mirror shows it. Its objects keep their outlines alone."""
+        images = {
+            part: Part(
+                part.name,
+                part.outline * MIRROR[:2],
+                part.color,
+                holes=tuple(ring * MIRROR[:2] for ring in part.holes),
+            )
+            for part in set(self.parts)
+        }
+        parts = tuple(images[part] for part in self.parts)
+        return Rows(parts, self.pushes * np.tile(MIRROR[:2], 2), self.motions * MIRROR, self.pusher_radius)
 
     def by_part(self) -> dict[Part, np.ndarray]:
         """The rows of each object."""

@@ -15,7 +15,7 @@ from slotpush.planner.model import Model
 from slotpush.sim.physics import Physics
 from slotpush.sim.robots.rod import FloatingPusher
 from slotpush.workflows.replay.plot import PLOT_FORMATS, plot_replay
-from slotpush.workflows.replay.rows import Rows, load_rows
+from slotpush.workflows.replay.rows import MIRROR, Rows, load_rows
 from slotpush.workflows.replay.views import draw_views, predict, predict_adapting
 
 
@@ -35,10 +35,10 @@ def replay(
     rows = load_rows(log, library, pusher_radius)
     model = Model.load(bundle, Setup())
     _warn_outside(model, rows)
-    views = {part: draw_views(model, part) for part in rows.by_part()}
-    learned = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, pusher_radius)[0])
-    unadapted = {"no_history": rows.errors(learned)} if adapt else {}
-    learned = predict_adapting(rows, views, model) if adapt else learned
+    # Physics is the same in a mirror. The model is only nearly so, and the mean of the two errs less.
+    direct, mirrored = (_predictions(each, model, adapt) for each in (rows, rows.mirrored()))
+    means = (direct + MIRROR * mirrored) / 2
+    learned, unadapted = means[-1], {"no_history": rows.errors(means[0])} if adapt else {}
     simulated, still = simulate(rows), np.zeros_like(learned)
     plot_replay(rows, {"Learned model": learned, "PyBullet": simulated, "No motion": still}, plot)
     return {
@@ -53,6 +53,13 @@ def replay(
         },
         "plot": str(plot),
     }
+
+
+def _predictions(rows: Rows, model: Model, adapt: bool) -> np.ndarray:
+    """(1, N, 3): each row's motion. With `adapt` it is (2, N, 3), and the second is with physics codes."""
+    views = {part: draw_views(model, part) for part in rows.by_part()}
+    blind = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, rows.pusher_radius)[0])
+    return np.stack([blind, predict_adapting(rows, views, model)] if adapt else [blind])
 
 
 def simulate(rows: Rows) -> np.ndarray:
