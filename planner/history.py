@@ -28,6 +28,14 @@ class Patience:
 
 
 @dataclass
+class LastPush:
+    push: Push
+    before: Scene
+    predicted: np.ndarray  # the poses after it
+    instructive: bool = True  # until the memory has had its outcome, or was told to forget
+
+
+@dataclass
 class History:
     goal: Goal
     rng: np.random.Generator
@@ -40,8 +48,7 @@ class History:
     best_cost: float = np.inf
     fruitless: int = 0
     warm_start: WarmStart = field(default_factory=WarmStart)
-    last: tuple[Push, Scene, np.ndarray] | None = None  # with the predicted poses
-    unlearned: tuple[np.ndarray, Scene] | None = None  # the last push, until the memory has had its outcome
+    last: LastPush | None = None
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
 
@@ -56,7 +63,7 @@ class History:
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:
-            push, before, predicted = self.last
+            push, before, predicted = self.last.push, self.last.before, self.last.predicted
             shift = np.linalg.norm(scene.poses[:, None] - before.poses, axis=2).min(1).max()
             still = max(
                 self.patience.still, self.patience.missed * np.hypot(push.x1 - push.x0, push.y1 - push.y0)

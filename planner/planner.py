@@ -17,7 +17,7 @@ from slotpush.planner import safety
 from slotpush.planner.assignment import Assignment, bind_goal
 from slotpush.planner.drawing import Picture
 from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
-from slotpush.planner.history import History
+from slotpush.planner.history import History, LastPush
 from slotpush.planner.memory import Memory
 from slotpush.planner.model import Model
 from slotpush.planner.perception.identity import Identifier, KeyIdentifier, LibraryIdentifier, describe
@@ -27,7 +27,7 @@ from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search.assembly import Assembly
-from slotpush.planner.search.choice import Choice, Problem, choose
+from slotpush.planner.search.choice import Choice, Problem, choose, lengthened
 from slotpush.planner.search.costs import built_in_costs, total
 from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
@@ -198,8 +198,8 @@ class Planner:
         """Know nothing of any object but how it looks."""
         with self._lock:
             self._memory.forget()
-            if self._history:
-                self._history.unlearned = None
+            if self._history and self._history.last:
+                self._history.last.instructive = False
 
     def _perceive(self, frame: Frame, age: float | None, executed: bool, history: History) -> Scene:
         """The goal's objects, in its order."""
@@ -231,11 +231,11 @@ class Planner:
         assert history.goal_slots is not None
         if self.model.has_codes and not self._dynamics:
             orders = history.goal_slots.orders
-            if history.unlearned and executed:
-                push, before = history.unlearned
-                self._memory.learn(before, push, scene, orders)
+            if (last := history.last) and last.instructive:
+                last.instructive = False
+                if executed:
+                    self._memory.learn(last.before, np.array(last.push), scene, orders)
             history.codes = self._memory.recall(scene, np.r_[orders, scene.symmetry[len(orders) :]])
-        history.unlearned = None
 
     def _stop(
         self, scene: Scene, assignment: Assignment, regions: Sequence[KeepOut], history: History
@@ -303,10 +303,10 @@ class Planner:
         choice = self._choose(problem, history.rng, deadline)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
+        choice = lengthened(choice, problem)
         safety.check_push(choice.push, scene, setup, regions)
         push = Push(*choice.push.tolist())
-        history.last, history.warm_start = (push, scene, choice.poses), choice.warm_start
-        history.unlearned = choice.push, scene
+        history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)
 

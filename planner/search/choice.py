@@ -40,6 +40,7 @@ class Problem:
 class Choice(NamedTuple):
     push: np.ndarray
     poses: np.ndarray  # predicted, after the push
+    aimed: int | None = None  # the object that it is meant for
     warm_start: WarmStart = WarmStart()
 
 
@@ -70,15 +71,20 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
             break
     if best is None:
         return None
-    aimed, sampler = int(best.moves[0, 0, 0]), problem.sampler
-    push, poses = best.pushes[0], best.poses[0]
-    # The search does without these two lengths, so that it can still work in a crowd.
+    return Choice(best.pushes[0], best.poses[0], int(best.moves[0, 0, 0]), warm_start)
+
+
+def lengthened(choice: Choice, problem: Problem) -> Choice:
+    """With a run-up and a follow-through. The search does without them, so that it can work in a crowd."""
+    (push, poses, aimed, _), sampler = choice, problem.sampler
+    if aimed is None:
+        return choice
     for longer, after in _vetted(problem, sampler.run_ups(push), aimed):
         if np.abs(after - poses)[:, :2].max() < SAME_OUTCOME:
             push, poses = longer, after
             break
     push, _ = next(_vetted(problem, sampler.follow_throughs(push, poses), aimed), (push, poses))
-    return Choice(push, poses, warm_start)
+    return choice._replace(push=push, poses=poses)
 
 
 def _vetted(problem: Problem, pushes: np.ndarray, aimed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

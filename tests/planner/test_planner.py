@@ -8,7 +8,7 @@ import shapely
 from slotpush.core.geometry import Push, pose_errors
 from slotpush.core.setup import Pusher, Setup
 from slotpush.planner import Code, KeepOut, Planner, Target
-from slotpush.planner.history import History
+from slotpush.planner.history import History, LastPush
 from slotpush.workflows.evaluate.episodes import Trial, play
 
 
@@ -89,7 +89,9 @@ def test_strokes_that_fall_short_are_followed_further_through(env, lay, planner)
 def test_a_push_that_moves_little_has_missed_only_if_it_was_to_move_more(lay, planner, predicted, missed):
     goal = planner.goal_from_image(lay(("green_square", 0, 0, 0)))
     history, (found,) = History(goal, np.random.default_rng(0)), goal.scene.objects
-    history.last = Push(-0.05, 0, -0.02, 0), goal.scene, goal.scene.poses + np.array([predicted, 0, 0])
+    history.last = LastPush(
+        Push(-0.05, 0, -0.02, 0), goal.scene, goal.scene.poses + np.array([predicted, 0, 0])
+    )
     after = found.moved(goal.scene.poses[0] + (0.0007, 0, 0), goal.scene.layout)
     history.record(goal.scene.of([after]), 1.0, executed=True)
     assert bool(history.failed_starts) == missed

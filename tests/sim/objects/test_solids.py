@@ -9,6 +9,7 @@ from slotpush.core.setup import Setup
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.objects import prints
 from slotpush.sim.objects.everyday import everyday_parts
+from slotpush.sim.objects.shapes import MAX_CORNERS, generate_waisted
 from slotpush.sim.objects.solids import Loft, generate_solid, rectangle
 from slotpush.sim.table import Table
 
@@ -21,12 +22,18 @@ def test_the_everyday_split_has_the_stated_sizes_and_photographs_of_its_own():
     assert not {*prints.TEST_PHOTOS} & {*prints.TRAINING_PHOTOS, *prints.TRAINING_MATERIALS}
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_generated_solid_stands_on_the_table_within_its_footprint(seed):
     part = generate_solid(np.random.default_rng(seed), 0.09)
     points = all_triangles(part.surface).reshape(-1, 3)
     assert (points[:, 2].min(), points[:, 2].max()) == pytest.approx((0, part.height), abs=1e-6)
     assert shapely.distance(part.polygon, shapely.points(points[:, :2])).max() < 0.002
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_waisted_shape_has_fewer_corners_than_the_curved_novel_ones(seed):
+    part = generate_waisted(np.random.default_rng(seed), 0.08)
+    assert len(part.outline) <= MAX_CORNERS and part.polygon.area < part.polygon.convex_hull.area
 
 
 def test_every_everyday_object_follows_a_straight_push_and_stays_upright():
