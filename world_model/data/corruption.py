@@ -57,6 +57,14 @@ def stained(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray]:
     return replace(still, image=(still.image * light).astype(np.uint8)), stains
 
 
+def dimmed(still: Still, rng: np.random.Generator) -> Still:
+    """The still with some of its objects made dark, and so harder to tell from shadows and marks."""
+    gains, count = np.ones(256, np.float32), len(still.heights)
+    gains[1 : count + 1] = np.where(rng.random(count) < 0.4, rng.uniform(0.2, 0.6, count), 1)
+    light = cv2.GaussianBlur(cv2.LUT(still.labels, gains), (3, 3), rng.uniform(0.4, 1))
+    return replace(still, image=(still.image * light[..., None]).astype(np.uint8))
+
+
 def _noise(cells: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(rng.standard_normal((cells, cells), np.float32), shape[1::-1])
 

@@ -20,6 +20,7 @@ from slotpush.core.formats.dataset import open_shard
 from slotpush.core.formats.stills import HAND, Still, StillShard
 from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.corruption import (
+    dimmed,
     false_mask,
     mirrored,
     noisy_height_map,
@@ -33,7 +34,8 @@ CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle 
 PER_SCENE = 4  # objects glimpsed, each in both stills
 FALSE_SHARE = 0.12
 SHADOW_SHARE = 0.45
-STAIN_SHARE = 0.35  # of those have stains instead
+STAIN_SHARE = 0.35  # of those glimpses have stains instead. The segmenter would learn to doubt dark objects
+DIMMED_SHARE = 0.3
 LEAST_SHOWN = (
     0.3,
     0.9,
@@ -87,7 +89,8 @@ class CropBatches(_Batches):
         still = stills[row := int(rng.integers(len(stills)))]
         if not self.caches:  # the cached features are of the still as it is
             still = mirrored(still) if rng.random() < 0.5 else still
-            still = _darkened(still, rng)[0]
+            still = shadowed(still, rng)[0] if rng.random() < SHADOW_SHARE else still
+            still = dimmed(still, rng) if rng.random() < DIMMED_SHARE else still
             if rng.random() < 0.4 and not (still.labels == HAND).any():
                 still = replace(still, image=still.image[..., rng.permutation(3)])
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()

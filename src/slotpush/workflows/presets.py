@@ -95,8 +95,8 @@ PRESETS = {
         ),
         episodes=200,
         solids=Solids(
-            12_000,
-            EncoderConfig(_encoder_schedule(7500, 12, 1.6e-3), _encoder_schedule(5000, 48, 2e-3)),
+            14_000,
+            EncoderConfig(_encoder_schedule(11_000, 12, 1.2e-3), _encoder_schedule(9500, 48, 1.3e-3)),
             7000,
             Schedule(13_000, 96, 7e-3),
             EncoderConfig(_encoder_schedule(3500, 12, 1e-3), None, backbone=True, shards=45),
