@@ -48,11 +48,14 @@ class Toppling:
     def _bent(self) -> list[tuple[int, complex, float]]:
         """Each such object's row, the direction of its bulge, and its length."""
         (least_aspect, least_sag, least_height), bent = self.config.bent, []
-        for k in np.flatnonzero(2 * self.scene.radii > self.config.least_length).tolist():
-            found, points = self.scene.objects[k], as_complex(self.scene.outlines[k])
+        for k, (found, points) in enumerate(
+            zip(self.scene.objects, as_complex(self.scene.outlines), strict=True)
+        ):
             axis = np.exp(0.5j * np.angle(np.square(points).sum()))
             along, across = (points / axis).real, (points / axis).imag
             length = float(np.ptp(along))
+            if length < self.config.least_length:
+                continue
             thickness = cv2.contourArea(found.outline.astype(np.float32)) / length
             sag = -np.polyfit(along / length, across, 2)[0] / 4
             if (

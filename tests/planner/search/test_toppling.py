@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,11 +14,15 @@ from slotpush.sim.table import Table
 YELLOW = np.full((4, 2, 3), (220, 190, 40), np.uint8)
 
 
-def vetoed(planner, part, yaw, pushes):
-    """The pushes are in the part's own frame."""
+def seen(planner, part, yaw):
     with closing(Table(Setup())) as table:
         table.reset([part], np.array([[0, 0, yaw]]))
-        scene = planner.goal_from_image(table.frame()).scene
+        return planner.goal_from_image(table.frame()).scene
+
+
+def vetoed(planner, part, yaw, pushes):
+    """The pushes are in the part's own frame."""
+    scene = seen(planner, part, yaw)
     turned = rotate(np.reshape(pushes, (-1, 2, 2)), yaw).reshape(-1, 4)
     return Toppling(scene).rolls(scene.poses[None].repeat(len(turned), 0), turned).tolist()
 
@@ -34,3 +39,11 @@ def test_straight_objects_and_blocks_may_be_pushed_from_any_side(planner):
     pushes = [rotate(np.array([(-0.12, 0), (0.02, 0)]), turn) for turn in np.arange(8) * np.pi / 4]
     for part in (straight, *load_library(None)[:5]):
         assert not any(vetoed(planner, part, 0.4, pushes)), part.name
+
+
+def test_a_footprint_that_has_shrunk_to_a_point_is_not_bent(planner):
+    scene = seen(planner, load_library(None)[0], 0)
+    slot = scene.slots[0].copy()
+    slot[scene.layout.outline] = 0.06
+    scene = scene.of([replace(scene.objects[0], slot=slot)])
+    assert not Toppling(scene).rolls(scene.poses[None], np.array([[-0.1, 0, 0.1, 0]])).any()
