@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from slotpush.core.encoding.slot_layout import COLOR, SIZE
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoders.interface import Encoder, bodies, touch
+from slotpush.planner.perception.encoders.interface import Encoder, bodies, is_piece, touch
 from slotpush.planner.perception.scene import Scene, tones
 
 ALIKE = 0.15  # two views of one rigid object, or two colours that are one
@@ -138,9 +138,7 @@ def without_walls(goal: Scene, scene: Scene) -> Scene:
     walls = [
         goal.objects[k]
         for k, j in np.argwhere(alike & ~shown[:, None]).tolist()
-        if goal.blur[k] > max(goal.blur[j], BLURRED)
-        and goal.objects[k].mask.sum() < goal.objects[j].mask.sum()
-        and touch(goal.objects[k], goal.objects[j])
+        if goal.blur[k] > max(goal.blur[j], BLURRED) and is_piece(goal.objects[k], goal.objects[j])
     ]
     return goal.of(found for found in goal.objects if found not in walls) if walls else goal
 

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import distance_to_segment
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoders.interface import Segments, bodies, touch
+from slotpush.planner.perception.encoders.interface import Segments, bodies, is_piece
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
 
@@ -159,7 +159,7 @@ class Tracker:
             row
             for row in strange
             if scene.blur[row] < self.config.piece
-            or not any(_lesser(scene.objects[row], found) for found in objects if found)
+            or not any(is_piece(scene.objects[row], found) for found in objects if found)
         ]
         if remember and expected:  # what shows where a known object was expected is a piece of that one
             strange = [
@@ -268,10 +268,6 @@ def beside_arm(scene: Scene) -> np.ndarray:
 def _weighted_heights(scene: Scene) -> np.ndarray:
     weights = ~scene.each("hidden") / scene.each("error") ** 2
     return np.stack([weights * scene.each("height"), weights])
-
-
-def _lesser(piece: Detection, whole: Detection) -> bool:
-    return touch(piece, whole) and bool(piece.mask.sum() < 0.8 * whole.mask.sum())
 
 
 def _shows(found: Detection, remembered: Detection, scene: Scene) -> bool:

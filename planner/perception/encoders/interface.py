@@ -78,6 +78,11 @@ def touch(a: Detection, b: Detection) -> bool:
     return bool(near and (cv2.dilate(a.mask, NEIGHBOURS) * b.mask).sum() > 1)
 
 
+def is_piece(piece: Detection, whole: Detection) -> bool:
+    """Whether it could be the other's wall or shadow. A twin is too large for that."""
+    return touch(piece, whole) and bool(piece.mask.sum() < 0.8 * whole.mask.sum())
+
+
 def finite(outputs: list[np.ndarray]) -> list[np.ndarray]:
     if not all(np.isfinite(output).all() for output in outputs):
         raise Refusal(Code.NON_FINITE, "The encoder gave numbers that are not finite.")
