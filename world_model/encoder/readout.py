@@ -50,10 +50,11 @@ class Readout(nn.Module):
         maps = ((SHARPNESS * read.footprints).sigmoid() - 0.1).mul(1.25).clamp(0, 1)
         # With no parallax, nothing is hidden where the table shows. A notch there is not to be filled in.
         covered = (6 * glimpses[:, TOP.stop : TOP.stop + 2].sum(1) + glimpses[:, CALIBRATED]).clamp(max=1)
-        maps = torch.stack([maps[:, 0], maps[:, 1] * covered], 1)
-        local = self.state(maps[:, 1:], glimpses[:, TOP])[:, 0]
-        base = maps[:, 0].flatten(1)
-        centre = (base @ self.places + 1e-3 * local[:, :2]) / (base.sum(1, keepdim=True) + 1e-3)
+        top = maps[:, 1:] * covered[:, None]
+        local, flat = self.state(top, glimpses[:, TOP])[:, 0], maps.flatten(2)
+        # Both maps fill such a notch in alike, so it leaves the step between them as it is.
+        centres = (flat @ self.places + 1e-3 * local[:, None, :2]) / (flat.sum(2, keepdim=True) + 1e-3)
+        offset = centres[:, 0] - centres[:, 1]
         turn, half = windows[:, 2], windows[:, 3:4]
 
         def to_table(x: Tensor, y: Tensor) -> Tensor:
@@ -67,14 +68,14 @@ class Readout(nn.Module):
         kept = ~((read.round > 0) & plain)[:, None, None, None] | (orders == 0) | (orders > 4)
         spectra = spectra * kept
         fields = [
-            windows[:, :2] + to_table(*centre.chunk(2, 1)),
+            windows[:, :2] + to_table(*(local[:, :2] + offset).chunk(2, 1)),
             local[:, 2 : PRESENT + 1],
             local[:, SIZE, None] * half,
             local[:, COLOR],
             turned(spectra, turn).flatten(1),
             to_table(*local[:, self.layout.outline].chunk(2, 1)),
         ]
-        colors = (glimpses[:, TOP] - local[:, COLOR, None, None]) * maps[:, 1:].square()
+        colors = (glimpses[:, TOP] - local[:, COLOR, None, None]) * top.square()
         pattern = (
             (colors.flatten(2) @ self.basis)
             .unflatten(2, (2, -1, PATTERN_ORDERS))
@@ -83,8 +84,8 @@ class Readout(nn.Module):
         )
         return (
             torch.cat(fields, 1),
-            maps[:, 1],
-            to_table(*(centre - local[:, :2]).chunk(2, 1)),
+            top[:, 0],
+            to_table(*offset.chunk(2, 1)),
             (windows[:, 4] + read.rise * half[:, 0]).clamp(*HEIGHTS),
             read.log_error.exp() * half[:, 0],
             turned(pattern, turn),
