@@ -212,7 +212,7 @@ class Planner:
             )
         if not executed:
             history.tracker.expected = history.tracker.last
-        return self._perceiver.track(frame, history.tracker)
+        return self._perceiver.track(frame, history.tracker, pictured=history.goal.scene is not None)
 
     def _assign(self, scene: Scene, history: History) -> tuple[Scene, Assignment]:
         """Where each object must go."""

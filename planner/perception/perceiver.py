@@ -67,11 +67,14 @@ class Perceiver:
             )
             _check_count(len(scene), scene)
             if as_goal:
-                self._check_sure(scene)
+                self._check_explained(scene)
             return scene
 
-    def track(self, frame: Frame, tracker: Tracker) -> Scene:
-        """The tracker's objects, from the best reading of the frame that shows them."""
+    def track(self, frame: Frame, tracker: Tracker, pictured: bool = False) -> Scene:
+        """The tracker's objects, from the best reading of the frame that shows them.
+
+        `pictured` says that they are those of a goal image.
+        """
         with self._looking(frame) as view:
             segments = self._segment(frame, view, careful=False)
             try:
@@ -83,6 +86,8 @@ class Perceiver:
             if tracker.last is None:
                 tracker.start(self._movable(tracker.known, segments))
             scene = self._best(frame, tracker.primed(segments), tracker)
+            if pictured and tracker.last is None:
+                _check_sure(tracker.known, scene)
             if (
                 self._setup.calibration
                 and tracker.expected
@@ -243,19 +248,17 @@ class Perceiver:
             < (np.clip(0.6 * cut, 0.4 * self.config.rim, self.config.rim) if lenient else self.config.rim)
         )
 
-    def _check_sure(self, scene: Scene) -> None:
-        """A wrong reading of a goal would go unnoticed, since later frames repeat it."""
+    def _check_explained(self, scene: Scene) -> None:
+        """An object that a goal's reading misses would go unnoticed, since later frames repeat that."""
         assert scene.segments is not None
-        doubtful = [found.mask for found in scene.objects if found.confidence < CONFIDENT]
         accounted = [
             found.mask + found.silhouette(scene.segments.canvas)
             for found in (*scene.objects, *scene.obstacles)
-            if found.is_object or self._is_kept_out(found)
+            if found.is_object or self._is_kept_out(found) or self._is_outside(found, scene)
         ]
         left = self._checks.unexplained(scene.segments, sum(accounted, np.zeros(1)))
-        if doubtful or left.any():
-            reason = "It is unsure what one part of the image shows. Clear the table there, or give masks."
-            raise Refusal(Code.UNFAMILIAR_FRAME, reason, sum(doubtful, left) > 0.5, scene)
+        if left.any():
+            raise _unsure(left, scene)
 
     def _check_camera(self, segments: Segments, tracker: Tracker) -> None:
         """Against the first frame that was planned on and, at a goal's first look, against its image."""
@@ -270,6 +273,22 @@ class Perceiver:
             shift, since = grain.shift_from(Grain(goal)), "the goal image"
         if shift:
             raise _camera_moved(shift, since, segments.coverage + segments.foreign < 0.5)
+
+
+def _check_sure(goal: Scene, scene: Scene) -> None:
+    """What may be no object is one if it has moved since the goal's image, as a print on the table cannot."""
+    doubtful = [
+        now.mask
+        for then, now, radius in zip(goal.objects, scene.objects, goal.radii, strict=False)
+        if then.confidence < CONFIDENT and np.hypot(*(now.slot - then.slot)[:2]) < radius
+    ]
+    if doubtful:
+        raise _unsure(np.sum(doubtful, 0) > 0.5, scene)
+
+
+def _unsure(pixels: np.ndarray, scene: Scene) -> Refusal:
+    reason = "It is unsure what one part of the image shows. Clear the table there, or give masks."
+    return Refusal(Code.UNFAMILIAR_FRAME, reason, pixels, scene)
 
 
 def _camera_moved(shift: float, since: str, pixels: np.ndarray) -> Refusal:

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -48,6 +49,17 @@ def test_a_stale_frame_is_refused(lay, planner):
     goal, image = planner.goal_from_image(lay(*GOAL)), lay(*TWO)
     codes = [planner.plan(image, goal, age=age).code for age in (5.0, float("nan"), 0.1)]
     assert codes == [Code.STALE_FRAME, Code.STALE_FRAME, Code.PUSH]
+
+
+def test_a_goals_doubtful_object_is_believed_only_if_it_has_moved(lay, planner):
+    image = lay(*GOAL)
+    sure = planner.goal_from_image(image)
+    doubted = sure.scene.of(replace(found, confidence=0.7) for found in sure.scene.objects)
+    goal = replace(sure, scene=doubted)
+    for frame in (image, lay(GOAL[0], TWO[1])):
+        assert planner.plan(frame, goal).code == Code.UNFAMILIAR_FRAME
+    assert planner.plan(lay(*TWO), goal).status == "push"
+    assert planner.plan(image, goal).status == "reached"
 
 
 def test_a_changed_count_is_refused(lay, planner):
