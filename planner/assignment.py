@@ -27,8 +27,9 @@ class AssignmentConfig:
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
     margin_share: float = 0.45
-    least_margins: tuple[float, float] = (0.0025, 0.023)
-    least_shares: tuple[float, float] = (0.1, 0.65)  # or these shares of a finer tolerance
+    # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
+    least_margins: tuple[float, float] = (0.0025, 0.03)
+    least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance
     settle: tuple[float, float] = (
         0.02,
         0.6,
