@@ -30,10 +30,8 @@ class AssignmentConfig:
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
     least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance
-    settle: tuple[float, float] = (
-        0.02,
-        0.6,
-    )  # an object this sharp that pushes no longer help gets this share
+    # An object this sharp that pushes no longer help gets this share of its margins.
+    settle: tuple[float, float] = (0.02, 0.6)
     per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
     inside: float = 0.08  # by this share of the tolerance
     same_area: float = 0.04
@@ -50,9 +48,8 @@ class Assignment:
     poses: np.ndarray  # (K, 3): x, y, and the turn from the object as it is seen
     tolerances: np.ndarray  # (K, 2): metres and radians
     symmetry: np.ndarray  # (K,)
-    misread: np.ndarray | None = (
-        None  # (K,): too unlike its goal's outline for an angle between them to be trusted
-    )
+    # (K,): too unlike its goal's outline for an angle between them to be trusted
+    misread: np.ndarray | None = None
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, ...]:

@@ -19,21 +19,17 @@ class TrackerConfig:
     unlike: tuple[float, float] = (0.16, 0.55)
     sharp: float = 0.018  # of `Scene.blur`
     unlike_per_blur: float = 8.0
-    light: float = (
-        0.07  # of a difference in colour does not count, or a shadow would swap a disc and a hexagon
-    )
-    piece: float = (
-        0.07  # a slot with more blur than this that touches a larger, known object is its wall or shadow
-    )
+    # This much of a difference in colour does not count, or a shadow would swap a disc and a hexagon.
+    light: float = 0.07
+    # A slot with more blur than this that touches a larger, known object is its wall or shadow.
+    piece: float = 0.07
     poor_view: float = 0.35  # the most that is put down to a view in which all objects look odd
     at_work: float = 0.15  # more, once the objects have matched
     crowded: float = 0.3  # and more again for one that a neighbour may partly hide
-    beside_arm: float = (
-        0.14  # but no more than this in all for one that an arm may, whose rest is not guessed well
-    )
-    prior: float = (
-        0.03  # what it adds to the squared unlikeness to be `astray` from the prediction, or farther
-    )
+    # But no more than this in all for one that an arm may hide, since the rest of it is not guessed well.
+    beside_arm: float = 0.14
+    # What it adds to the squared unlikeness to be `astray` from the prediction, or farther.
+    prior: float = 0.03
     astray: float = 0.05  # m
     hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
     fist: float = 0.004  # square metres; an arm's fittings are smaller
