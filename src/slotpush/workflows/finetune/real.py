@@ -26,7 +26,7 @@ from slotpush.planner.plan import Refusal
 from slotpush.workflows.finetune.source import Case, Errors, score
 from slotpush.workflows.replay.rows import load_rows
 from slotpush.workflows.replay.scoring import simulate
-from slotpush.workflows.replay.views import draw_views, predict, turned_pushes
+from slotpush.workflows.replay.views import draw_all, predict, turned_pushes
 from slotpush.world_model.data.slot_cache import Batch
 from slotpush.world_model.model import WorldModel
 from slotpush.world_model.training.adaptation import seen_sample, step, tracked_sample
@@ -61,8 +61,7 @@ class LogSource:
         rows = load_rows(log, library, pusher_radius)
         _require_enough(len(rows), log)
         self._learn, self._test = map(rows.take, split(len(rows), seed))
-        encoder = Model.load(bundle, Setup())
-        self._views = {part: draw_views(encoder, part) for part in rows.by_part()}
+        self._views = draw_all(Model.load(bundle, Setup()), rows)
         files = {"log": log, "library": library}
         self.record: dict[str, Any] = {
             "source": "log",

@@ -12,11 +12,12 @@ from slotpush.core.errors import require
 from slotpush.core.setup import Setup
 from slotpush.core.workspace import WORKSPACE_RANGE, Workspace
 from slotpush.planner.model import Model
+from slotpush.sim.objects.part import Part
 from slotpush.sim.physics import Physics
 from slotpush.sim.robots.rod import FloatingPusher
 from slotpush.workflows.replay.plot import PLOT_FORMATS, plot_replay
 from slotpush.workflows.replay.rows import MIRROR, Rows, load_rows
-from slotpush.workflows.replay.views import draw_views, predict, predict_adapting
+from slotpush.workflows.replay.views import Views, draw_all, predict, predict_adapting
 
 
 def replay(
@@ -35,16 +36,15 @@ def replay(
     rows = load_rows(log, library, pusher_radius)
     model = Model.load(bundle, Setup())
     _warn_outside(model, rows)
-    # Physics is the same in a mirror. The model is only nearly so, and the mean of the two errs less.
-    direct, mirrored = (_predictions(each, model, adapt) for each in (rows, rows.mirrored()))
-    means = (direct + MIRROR * mirrored) / 2
-    learned, unadapted = means[-1], {"no_history": rows.errors(means[0])} if adapt else {}
+    views = draw_all(model, rows)
+    blind = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, pusher_radius)[0])
+    learned = _adapted(rows, views, model) if adapt else blind
     simulated, still = simulate(rows), np.zeros_like(learned)
     plot_replay(rows, {"Learned model": learned, "PyBullet": simulated, "No motion": still}, plot)
     return {
         "pushes": len(rows),
         **rows.errors(learned),
-        **unadapted,
+        **({"no_history": rows.errors(blind)} if adapt else {}),
         "pybullet": rows.errors(simulated),
         "no_motion": rows.errors(still),
         "objects": {
@@ -55,11 +55,10 @@ def replay(
     }
 
 
-def _predictions(rows: Rows, model: Model, adapt: bool) -> np.ndarray:
-    """(1, N, 3): each row's motion. With `adapt` it is (2, N, 3), and the second is with physics codes."""
-    views = {part: draw_views(model, part) for part in rows.by_part()}
-    blind = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, rows.pusher_radius)[0])
-    return np.stack([blind, predict_adapting(rows, views, model)] if adapt else [blind])
+def _adapted(rows: Rows, views: dict[Part, Views], model: Model) -> np.ndarray:
+    """Physics is the same in a mirror. The codes are only nearly so, and the mean of the two errs less."""
+    direct, mirrored = predict_adapting(rows, views, model), rows.mirrored()
+    return (direct + MIRROR * predict_adapting(mirrored, draw_all(model, mirrored), model)) / 2
 
 
 def simulate(rows: Rows) -> np.ndarray:

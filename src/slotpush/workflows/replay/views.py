@@ -48,6 +48,10 @@ def draw_views(model: Model, part: Part) -> Views:
     return Views(yaws[whole], slots)
 
 
+def draw_all(model: Model, rows: Rows) -> dict[Part, Views]:
+    return {part: draw_views(model, part) for part in rows.by_part()}
+
+
 def turned_pushes(pushes: np.ndarray, yaw: float) -> np.ndarray:
     return rotate(pushes.reshape(-1, 2, 2), yaw).reshape(-1, 4)
 
