@@ -159,14 +159,10 @@ class Planner:
                 self._history = History(goal, np.random.default_rng(self._seed))
             try:
                 scene = self._perceive(frame, age, executed, self._history)
+                picture = replace(picture, view=scene.segments.view if scene.segments else None, scene=scene)
                 scene, assignment = self._assign(scene, self._history)
                 self._remember(scene, executed, self._history)
-                picture = replace(
-                    picture,
-                    view=scene.segments.view if scene.segments else None,
-                    scene=scene,
-                    goals=assignment.goals,
-                )
+                picture = replace(picture, scene=scene, goals=assignment.goals)
                 objects = tuple(describe(scene, self._identify(scene)))
                 plan = self._stop(scene, assignment, picture.regions, self._history) or self._search(
                     scene, objects, assignment, picture.regions, self._history, executed, deadline

@@ -220,3 +220,6 @@ def test_every_status_is_drawn_and_a_refusal_marks_its_cause(lay, planner):
     assert extra._picture.blamed.sum() == pytest.approx((0.044 / 0.6 * 128) ** 2, rel=0.25)
     assert red(planner.plan(255 + 0 * home, goal)) > 100 * red(reached)
     assert planner.plan(home, goal, age=9).draw().dtype == np.uint8
+    absent = planner.plan(home, planner.goal_from_targets([Target("green_square", 0.1, 0.1)]))
+    assert absent.code == Code.OBJECTS_DIFFER
+    assert absent._picture.view is not None and len(absent._picture.scene) == 1
