@@ -12,7 +12,7 @@ def printed(name, capsys):
 
 def test_an_own_cost_changes_the_path(capsys):
     without, with_it = re.findall(
-        r"reached, never resting nearer the centre than (\S+) m", printed("own_cost.py", capsys)
+        r"reached, aiming no nearer the centre than (\S+) m", printed("own_cost.py", capsys)
     )
     assert float(without) < 0.06 < float(with_it)
 
