@@ -75,7 +75,9 @@ def draw_parts(everyday: bool, zoom: float, rng: np.random.Generator) -> list[Pa
         built_in = load_library(None)
         parts[-5:] = [built_in[i] for i in draw_ids("train", len(built_in), 5, rng)]
     if not everyday:
-        parts = as_hardware(parts, rng) if rng.random() < 0.3 else parts
+        if rng.random() < 0.4:  # links and rulers, which can pass for lines on the table or for an arm
+            parts[:3] = [generate_bar(rng, length) for length in zoom * rng.uniform(0.08, 0.18, 3)]
+        parts = as_hardware(parts, rng) if rng.random() < 0.35 else parts
         if rng.random() < 0.45:
             colors = [tuple(any_color(rng).astype(int).tolist()), *(part.color for part in parts[:2])]
             parts = [replace(part, color=colors[rng.integers(3)]) for part in parts]

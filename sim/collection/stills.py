@@ -27,6 +27,7 @@ from slotpush.sim.rendering.studio import Lighting, Studio, shade, uneven_light
 SHARD_STILLS = 100
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
 VIEWS = {"calibrated": (0.54, 0.82), "uncalibrated": (0.31, 0.28), "plain": (0.15, 0.12)}
+BARE_SHARE = 0.5  # of the calibrated scenes of blocks have the plain view's table and light, with no shadows
 OVERSAMPLING = 1.4  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
 
@@ -66,9 +67,9 @@ def _collect_shard(job: tuple[StillsConfig, tuple[Part, ...], Path, int]) -> Non
 def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Iterator[Still]:
     """Two layouts of the same objects, on one table and in one light."""
     kind = str(rng.choice(list(VIEWS), p=[share for share, _ in VIEWS.values()]))
-    plain, canvas = kind == "plain", draw_view(kind, rng)
-    fine, half = canvas if plain else canvas.scaled(OVERSAMPLING), SIDE * canvas.pitch / 2
-    everyday = rng.random() < VIEWS[kind][1]
+    canvas, everyday = draw_view(kind, rng), rng.random() < VIEWS[kind][1]
+    fine, half = canvas if kind == "plain" else canvas.scaled(OVERSAMPLING), SIDE * canvas.pitch / 2
+    plain = kind == "plain" or (kind == "calibrated" and not everyday and rng.random() < BARE_SHARE)
     parts = draw_parts(everyday, (canvas.pitch / PITCH) ** 0.5, rng)
     parts = [
         library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts

@@ -51,7 +51,7 @@ def generate_waisted(rng: np.random.Generator, size: float) -> Part:
 
 def _sturdy(families: Sequence[Family], rng: np.random.Generator, size: float) -> Part:
     while True:
-        polygon = _sized(families[rng.integers(len(families))](rng), size)
+        polygon = _sized(families[int(rng.integers(len(families)))](rng), size)
         if not polygon.is_valid or polygon.geom_type != "Polygon" or polygon.interiors:
             continue
         sturdy = polygon.buffer(-MIN_LIMB / 2).buffer(MIN_LIMB / 2)
@@ -166,11 +166,11 @@ def _waisted(rng: np.random.Generator) -> shapely.Polygon:
         )
         neck = shapely.LineString([(0, 0), (x, y)]).buffer(radius * rng.uniform(0.3, 0.65), cap_style="flat")
         pieces += [affinity.translate(lobe, x, y), neck]
-    corners = np.array(shapely.union_all(pieces).exterior.coords[:-1])
-    while len(corners) > MAX_CORNERS:  # drop the corner that holds the least area
-        before, after = (np.roll(corners, step, 0) - corners for step in (1, -1))
-        corners = np.delete(corners, np.abs(np.linalg.det(np.stack([before, after], 1))).argmin(), 0)
-    return shapely.Polygon(corners)
+    ring = np.array(shapely.union_all(pieces).exterior.coords[:-1])
+    while len(ring) > MAX_CORNERS:  # drop the corner that holds the least area
+        before, after = (np.roll(ring, step, 0) - ring for step in (1, -1))
+        ring = np.delete(ring, np.abs(np.linalg.det(np.stack([before, after], 1))).argmin(), 0)
+    return shapely.Polygon(ring)
 
 
 @cache
