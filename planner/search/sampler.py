@@ -22,9 +22,8 @@ from slotpush.planner.search.toppling import Toppling
 class SamplerConfig:
     """Lengths are in metres."""
 
-    clearance: float = (
-        0.006  # between the pusher's start and a sharp outline, whose corners the encoder rounds
-    )
+    # Between the pusher's start and a sharp outline, whose corners the encoder rounds.
+    clearance: float = 0.006
     sharp: float = 0.0007  # an outline's expected error, up to which that is enough
     per_error: float = 6.0  # more clearance, for each metre of error past that
     screened: float = 0.15  # and for each metre of the height of an object that stands in front of this one
@@ -39,10 +38,8 @@ class SamplerConfig:
     # A moved object keeps this far from a keep-out region; and this many times the model's expected error
     # more, or this share of its own travel.
     margin: tuple[float, float, float] = (0.003, 2.0, 0.4)
-    stride: tuple[float, float] = (
-        0.05,
-        0.09,
-    )  # an object that passes this near a region goes this far at once
+    # An object that passes this near a region goes this far at once.
+    stride: tuple[float, float] = (0.05, 0.09)
     overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
 

@@ -28,9 +28,8 @@ NOISE_RANGE = (0.5, 10.0)  # grey levels
 FRICTION_RANGE = (0.6, 1.6)  # times each object's own
 MASS_RANGE = (0.5, 2.0)
 _UNIT_GAIN = 128
-_NORMAL = ndtri(
-    (np.arange(256) + 0.5) / 256
-)  # turns random bytes into noise, ten times faster than drawing it
+# Turns random bytes into noise, ten times faster than drawing it.
+_NORMAL = ndtri((np.arange(256) + 0.5) / 256)
 
 
 @dataclass(frozen=True)

@@ -36,10 +36,8 @@ FALSE_SHARE = 0.12
 SHADOW_SHARE = 0.45
 STAIN_SHARE = 0.35  # of those glimpses have stains instead. The segmenter would learn to doubt dark objects
 DIMMED_SHARE = 0.3
-LEAST_SHOWN = (
-    0.3,
-    0.9,
-)  # of a footprint's area; each scene draws its own limit, so few glimpses are hopeless
+# Of a footprint's area. Each scene draws its own limit, so few glimpses are hopeless.
+LEAST_SHOWN = (0.3, 0.9)
 OPEN_SHARDS = 400  # in each process; well under the usual limit on open files
 
 

@@ -27,9 +27,8 @@ from slotpush.planner.perception.encoders.interface import NEIGHBOURS, Segments,
 @dataclass(frozen=True)
 class SolidConfig:
     margin: float = 0.03  # m of table that a calibrated view shows round the workspace
-    headroom: float = (
-        0.13  # m; an object this tall at the edge leans out of the workspace, but not out of the view
-    )
+    # An object this many metres tall at the edge leans out of the workspace, but not out of the view.
+    headroom: float = 0.13
     most_lean: float = 0.2  # m; the cap on that, for a low camera
     glimpses: int = 3  # at most, until a window fits its footprint
     least_lean: float = 0.45  # at this lean, parallax and the network's guess say as much of a height
@@ -41,9 +40,8 @@ class SolidConfig:
     collision: float = 0.06  # and from this much, they are if one footprint accounts for both masks
     doubtful: float = 0.085  # a slot with more blur than this may be a part of its neighbour
     surer: float = 0.85  # it is, if the two together have no more than this share of their blur
-    unexplained: float = (
-        0.15  # a part of a mask that its footprint leaves over is another object from this share
-    )
+    # A part of a mask that its footprint leaves over is another object from this share.
+    unexplained: float = 0.15
 
 
 class SolidEncoder:

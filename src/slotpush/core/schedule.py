@@ -45,7 +45,6 @@ class EncoderConfig:
     slots: Schedule | None
     glimpse: Schedule | None
     backbone: bool = False  # add the frozen pretrained backbone
-    shards: int | None = (
-        None  # learn from only this many, since the backbone's features take long to work out
-    )
+    # Learn from only this many, since the backbone's features take long to work out.
+    shards: int | None = None
     seed: int = 0

@@ -113,9 +113,8 @@ class Pusher:
     speed: float = 0.05  # m/s, during a stroke
     tip_error: float = 0.0  # how far the tip may be from where it is sent; it widens the landing clearance
     lifts: bool = True
-    home: tuple[float, ...] | None = (
-        None  # x and y at which a tip that cannot rise rests; by default a corner
-    )
+    # The x and y at which a tip that cannot rise rests; by default a corner.
+    home: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         _require_within("A pusher's radius", self.radius, RADIUS_RANGE, "m")
