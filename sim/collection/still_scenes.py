@@ -104,10 +104,12 @@ def lay_out(
     rng: np.random.Generator,
     block: np.ndarray,
     crowded: float | None = None,
+    squared: bool = False,
 ) -> np.ndarray:
     """Poses (K, 3). Many objects touch a neighbour, some squarely. One that finds no room lies far away.
 
-    Most of the first objects keep the poses that `block` gives them, among themselves.
+    Most of the first objects keep the poses that `block` gives them, among themselves. With `squared`, the
+    others lie square to the table, as people lay things, and as the table's own edges and seams run.
     """
     poses = np.full((len(parts), 3), 9.0)
     laid: list[tuple[np.ndarray, shapely.Polygon]] = []
@@ -121,6 +123,8 @@ def lay_out(
             continue
         for _ in range(20):
             pose = np.array([*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)])
+            if squared:
+                pose[2] = np.pi / 2 * round(pose[2] / (np.pi / 2))
             if laid and rng.random() < crowded:
                 other, neighbour = laid[rng.integers(len(laid))]
                 square = other[2] + np.pi / 2 * rng.integers(4, size=2) + rng.normal(0, 0.05, 2)

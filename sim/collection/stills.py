@@ -28,6 +28,7 @@ SHARD_STILLS = 100
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
 VIEWS = {"calibrated": (0.54, 0.82), "uncalibrated": (0.31, 0.28), "plain": (0.15, 0.12)}
 BARE_SHARE = 0.5  # of the calibrated scenes of blocks have the plain view's table and light, with no shadows
+SQUARED_SHARE = 0.25
 OVERSAMPLING = 1.4  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
 
@@ -95,7 +96,7 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     lens = int(rng.integers(2**32))
     with tempfile.TemporaryDirectory() as scratch, closing(Studio(surfaces, Path(scratch))) as studio:
         for _ in range(2):
-            poses = lay_out(parts, 0.92 * half, rng, block)
+            poses = lay_out(parts, 0.92 * half, rng, block, squared=rng.random() < SQUARED_SHARE)
             reach = np.array([[*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)]])
             reach[:, :2] -= canvas.lean(reach[:, :2]) * 0.1
             studio.place(np.vstack([poses, reach])[: len(surfaces)])
