@@ -112,8 +112,9 @@ def as_seen(encoder: Encoder, rings: list[np.ndarray]) -> tuple[Detection, bool]
     segments = encoder.segment(
         View((_PAPER + ink[..., None] * np.subtract(_INK, _PAPER)).astype(np.uint8), canvas)
     )
-    visible = bool(segments.coverage.sum() > SEEN_SHARE * drawn.sum())
-    return encoder.describe(replace(segments, masks=[segments.coverage if visible else drawn]))[0], visible
+    covered = bool(segments.coverage.sum() > SEEN_SHARE * drawn.sum())
+    [found] = encoder.describe(replace(segments, masks=[segments.coverage if covered else drawn]))
+    return found, covered and found.is_object
 
 
 def describe(scene: Scene, identities: list[Identity]) -> list[SeenObject]:
