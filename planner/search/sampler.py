@@ -217,11 +217,7 @@ class PushSampler:
         """Which strokes stay in the workspace and out of keep-out regions, start clear and roll nothing."""
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
         allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
-        # An object that a long stroke is expected to shed may stay on the tip, and be pushed off the table.
-        (long, carried), along = self.config.overrun, as_complex(end - start)
-        rooms = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2))
-        allowed &= (np.abs(along) < long) | (rooms[:, 1] > np.minimum(radius + carried, rooms[:, 0]))
-        allowed &= ~self._toppling.rolls(poses, pushes)
+        allowed &= ~self._overruns(poses, pushes) & ~self._toppling.rolls(poses, pushes)
         for region in self.keep_out:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
@@ -239,12 +235,33 @@ class PushSampler:
         solid, covered = self._obstacles
         if len(solid):
             clearance = self.config.clearance + self.setup.pusher.tip_error
-            allowed &= beside(solid - as_complex(start)[:, None], along[:, None]).min(1) > radius + clearance
+            gaps = beside(solid - as_complex(start)[:, None], as_complex(end - start)[:, None])
+            allowed &= gaps.min(1) > radius + clearance
         if len(covered):
             allowed &= np.abs(covered - as_complex(start)[:, None]).min(1) > radius
         if self.reachable is not None and allowed.any():
             allowed[allowed] = self.reachable(pushes[allowed])
         return allowed
+
+    def _overruns(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
+        """What a long stroke is expected to shed may stay on the tip, and so may a second object ahead of it.
+
+        Which strokes would then push one off the table?
+        """
+        (long, carried), workspace, radii = self.config.overrun, self.setup.workspace, self.scene.radii
+        start, along = as_complex(pushes), as_complex(pushes[:, 2:] - pushes[:, :2])
+        length, ahead = np.abs(along), self.setup.pusher.radius + carried
+        rooms = workspace.clearance(pushes.reshape(-1, 2, 2))
+        overruns = rooms[:, 1] <= np.minimum(ahead, rooms[:, 0])
+        if len(radii) > 1:
+            struck = beside(as_complex(poses) - start[:, None], along[:, None]) < radii
+            second = np.sort(2 * radii * struck)[:, -2]
+            front = (
+                pushes[:, 2:]
+                + (pushes[:, 2:] - pushes[:, :2]) * ((ahead + second) / (length + 1e-7))[:, None]
+            )
+            overruns |= (second > 0) & (workspace.clearance(front) < 0)
+        return overruns & (length >= long)
 
     def allowed_outcome(
         self, before: np.ndarray, after: np.ndarray, aimed: np.ndarray, error: np.ndarray

@@ -107,6 +107,14 @@ def test_an_unsure_outcome_keeps_further_from_the_edge(problem):
     assert allowed.tolist() == [True, False]
 
 
+def test_a_long_stroke_leaves_room_at_the_edge_for_two_objects_in_a_row(problem):
+    poses = candidates(problem, 0, 3)[0]
+    poses[..., :2] = np.linspace((-0.2, -0.2), (0.2, -0.2), poses.shape[1])
+    poses[:, 0, :2], poses[1:, 1, :2] = (0.08, 0.1), (0.15, 0.1)
+    pushes = np.array([[0.02, 0.1, end, 0.1] for end in (0.24, 0.24, 0.16)])
+    assert problem.sampler.allowed(poses, pushes).tolist() == [True, False, True]
+
+
 def test_the_tip_lands_further_behind_a_tall_object_whose_height_is_in_doubt(tabletop, oblique):
     planner, problems = Planner.load(setup=oblique), []
     planner._choose = lambda problem, *_: problems.append(problem)
