@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -58,9 +59,27 @@ def level_stroke(
     if (there := route(home, start, before, radius, setup.workspace)) is None:
         return ()
     # The prediction may be off, so back out along the stroke, and avoid both where things were and will be.
-    back = route(start, home, [*before, *after], radius, setup.workspace)
+    # Where there is room, also avoid where they may slip off the tip.
+    travels = np.linalg.norm((predicted - scene.poses)[:, :2], axis=1)
+    wakes = [
+        _wake(np.vstack([before[k], after[k]]), start, end, 2 * scene.radii[k])
+        for k in np.flatnonzero(travels > scene.radii)
+    ]
+    back = route(start, home, [*before, *after, *wakes], radius, setup.workspace) if wakes else None
+    if back is None:
+        back = route(start, home, [*before, *after], radius, setup.workspace)
     path = np.vstack([there, end, there[::-1] if back is None else back])
     return through(np.insert(path, 2, pusher.push_height, axis=1), pusher.speed, setup)
+
+
+def _wake(outlines: np.ndarray, start: np.ndarray, end: np.ndarray, width: float) -> np.ndarray:
+    """A polygon round all that an object of this width may cover, on either side of a stroke."""
+    length = np.linalg.norm(end - start)
+    along = (end - start) / length
+    across = width * np.array([-along[1], along[0]])
+    places = start + min(width, length) * along, end
+    sides = [place + hand * across for place in places for hand in (1, -1)]
+    return cv2.convexHull(np.vstack([outlines, *sides]).astype(np.float32))[:, 0].astype(float)
 
 
 def positions(waypoints: Iterable[Waypoint]) -> np.ndarray:
