@@ -106,11 +106,12 @@ def tune_mppi(
         return {**asdict(setting), "ms": ms, "progress_mm": progress.mean(), "matches": matches}
 
     tried = [attempt(Setting(kind, 128, 2, heat)) for kind, heat in product(ACTIONS, TEMPERATURES)]
-    best = max(tried, key=lambda row: row["progress_mm"])
+    ranked = sorted(tried, key=lambda row: -row["progress_mm"])
+    # The kind of action that leads with little work may level off, so the second is tried too.
+    leaders = ranked[0], next(row for row in ranked if row["actions"] != ranked[0]["actions"])
     sizes = sorted(product(SAMPLES, ITERATIONS), key=lambda size: (size[0] * size[1], size[1]))
-    for samples, iterations in tqdm(
-        [size for size in sizes if size[0] * size[1] <= SAMPLES[-1]], "tune MPPI"
-    ):
+    sizes = [size for size in sizes if size[0] * size[1] <= SAMPLES[-1]]
+    for (samples, iterations), best in tqdm(list(product(sizes, leaders)), "tune MPPI"):
         if any(
             row["matches"] and row["samples"] * row["iterations"] <= samples * iterations for row in tried
         ):
