@@ -216,8 +216,9 @@ class PushSampler:
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes stay in the workspace and out of keep-out regions, start clear and roll nothing."""
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
-        allowed = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2)).min(1) >= 0
-        allowed &= ~self._overruns(poses, pushes) & ~self._toppling.rolls(poses, pushes)
+        rooms = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2))
+        allowed = rooms.min(1) >= 0
+        allowed &= ~self._overruns(poses, pushes, rooms) & ~self._toppling.rolls(poses, pushes)
         for region in self.keep_out:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:
@@ -243,15 +244,14 @@ class PushSampler:
             allowed[allowed] = self.reachable(pushes[allowed])
         return allowed
 
-    def _overruns(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
+    def _overruns(self, poses: np.ndarray, pushes: np.ndarray, rooms: np.ndarray) -> np.ndarray:
         """What a long stroke is expected to shed may stay on the tip, and so may a second object ahead of it.
 
-        Which strokes would then push one off the table?
+        Which strokes would then push one off the table? `rooms` (C, 2) is from their ends to the edge.
         """
         (long, carried), workspace, radii = self.config.overrun, self.setup.workspace, self.scene.radii
         start, along = as_complex(pushes), as_complex(pushes[:, 2:] - pushes[:, :2])
         length, ahead = np.abs(along), self.setup.pusher.radius + carried
-        rooms = workspace.clearance(pushes.reshape(-1, 2, 2))
         overruns = rooms[:, 1] <= np.minimum(ahead, rooms[:, 0])
         if len(radii) > 1:
             struck = beside(as_complex(poses) - start[:, None], along[:, None]) < radii
