@@ -46,6 +46,19 @@ def test_a_setup_brings_its_calibration(path):
         ("6e-3", "6 mm", "no unit"),
         ("[0.25, 0.2]", "[200, 250]", "keep_out entry 1.*millimetres"),
         ("[0.25, 0.2]", "[0.2, 0.2]", "no area"),
+        ("[0.25, 0.2]", "[0.45, 0.55]", "keep-out region at x: .0.45, 0.55.*wholly outside.*robot's frame"),
+        ("keep_out:", "fixtures: [{x: [0, 0.1], y: [-0.3, -0.2]}]\nkeep_out:", "fixture at.*wholly outside"),
+        (
+            "keep_out:",
+            "fixtures: [{x: [0, 0.1], y: [0, 0.1], height: 80}]\nkeep_out:",
+            "`height` is 80.*milli",
+        ),
+        ("[0.25, 0.2]", "[0.25 0.2]", "keep_out entry 1: `x` must be a list of 2 numbers"),
+        (", y: [-0.1, 0.1]", "", "keep_out entry 1: `y` is missing"),
+        ("  - {x", "  {x", "`keep_out` must be a list"),
+        ("{width: 0.5, height: 0.35}", "0.5", "workspace: expected `key: value` pairs, such as width"),
+        ("tool_frame: no", "lifts: maybe", "pusher: `lifts` is 'maybe'. Choose from: true, false"),
+        ("tool_frame: no", "raduis: 1", "pusher: unknown key `raduis`. Did you mean `radius`"),
         ("keep_out", "keepout", "Did you mean `keep_out`"),
         ("pusher:", "workspace:", "given twice"),
         ("cell/", "", "no calibration at.*slotpush calibrate table"),
@@ -89,6 +102,12 @@ def test_a_bad_calibration_names_its_file_and_cause(path, old, new, cause):
 def test_a_frame_that_does_not_suit_the_setup(calibration, frame, cause):
     with pytest.raises(SlotpushError, match=cause):
         Setup(Workspace(0.5, 0.35), calibration=calibration).top_down(frame)
+
+
+def test_a_wall_may_stand_along_the_edge_but_a_region_in_millimetres_is_refused():
+    assert Setup(keep_out=(KeepOut(0.3, -0.3, 0.32, 0.3),)).regions
+    with pytest.raises(SlotpushError, match="millimetres"):
+        Setup(keep_out=(KeepOut(-50, -50, 50, 50),))
 
 
 def test_a_stroke_crosses_a_region_exactly_when_some_point_of_it_is_inside():

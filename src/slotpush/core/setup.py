@@ -1,18 +1,20 @@
 """A user's table: the workspace, the camera, the pusher, and where the pusher must not go."""
 
-from dataclasses import dataclass, field
-from dataclasses import fields as dataclass_fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from slotpush.core.arm_calibration import MAX_TIP_ERROR, ArmCalibration
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import Image, check_image, check_top_down
 from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
-from slotpush.core.errors import require
+from slotpush.core.errors import SlotpushError, require, require_within
 from slotpush.core.formats.fields import Fields
-from slotpush.core.workspace import WORKSPACE_RANGE, Workspace
+from slotpush.core.formats.schema import Number, Pair, Section, keys_of, located, parse, read_file, within
+from slotpush.core.workspace import Workspace
 
 RADIUS_RANGE = (0.0005, 0.03)
 PUSH_HEIGHT_RANGE = (0.001, 0.1)
@@ -22,21 +24,7 @@ OBJECT_HEIGHT_RANGE = (0.0, 0.15)
 FRAME_AGE_RANGE = (0.01, 60.0)
 MAX_REGIONS = 32
 MAX_OBJECTS = 32  # on one table
-KEYS = (
-    "workspace",
-    "pusher",
-    "keep_out",
-    "fixtures",
-    "calibration",
-    "object_height",
-    "max_frame_age",
-    "camera",
-    "arm",
-)
-
-
-def _require_within(what: str, value: float, limits: tuple[float, float], unit: str) -> None:
-    require(limits[0] <= value <= limits[1], f"{what} is {limits[0]} to {limits[1]} {unit}, not {value}.")
+MAX_COORDINATE = 2.0  # m; a region's side that lies farther out is a mistake of unit
 
 
 @dataclass(frozen=True)
@@ -50,6 +38,22 @@ class KeepOut:
 
     def __post_init__(self) -> None:
         require(self.x_min < self.x_max and self.y_min < self.y_max, f"{self} needs each min below its max.")
+
+    def check_on(self, workspace: Workspace, what: str = "The keep-out region") -> None:
+        """Refuse a region in millimetres or in the robot's frame, which would guard nothing."""
+        low, high = self.corners[[0, 2]]
+        name = f"{what} at x: [{low[0]:g}, {high[0]:g}], y: [{low[1]:g}, {high[1]:g}]"
+        require(
+            np.abs([low, high]).max() <= MAX_COORDINATE,
+            f"{name} reaches over {MAX_COORDINATE:g} m from the workspace's centre. Is it in millimetres? "
+            "Give it in metres.",
+        )
+        require(
+            (np.maximum(low, -high) <= workspace.half + 1e-9).all(),
+            f"{name} lies wholly outside the {workspace.width:g} x {workspace.height:g} m workspace. Give it "
+            "in metres from the workspace's centre, and not in the robot's frame. If it does stand beside "
+            "the workspace, extend it to the workspace's edge.",
+        )
 
     @property
     def corners(self) -> np.ndarray:
@@ -77,31 +81,6 @@ class Fixture(KeepOut):
     height: float = 0.0  # where it is not given, the pusher's travel_height is taken to clear it
 
 
-def _rectangle(entry: Fields) -> tuple[float, float, float, float]:
-    x, y = (sorted(entry.array(axis, (2,), -2, 2, "metres").tolist()) for axis in "xy")
-    if x[0] == x[1] or y[0] == y[1]:
-        entry.fail("the region has no area. Give `x: [from, to]` and `y: [from, to]`.")
-    return x[0], y[0], x[1], y[1]
-
-
-def read_keep_out(fields: Fields) -> tuple[KeepOut, ...]:
-    return tuple(KeepOut(*_rectangle(entry)) for entry in fields.entries("keep_out", ("x", "y"), MAX_REGIONS))
-
-
-def _read_fixtures(fields: Fields) -> tuple[Fixture, ...]:
-    return tuple(
-        Fixture(*_rectangle(entry), entry.number("height", 0, TRAVEL_HEIGHT_RANGE[1], "metres", 0.0))
-        for entry in fields.entries("fixtures", ("x", "y", "height"), MAX_REGIONS)
-    )
-
-
-def calibration_path(setup_file: Path) -> Path:
-    fields = Fields.read(setup_file, "setup", KEYS)
-    if "calibration" not in fields:
-        fields.fail("it names no calibration file. Add the line `calibration: calibration.yaml`.")
-    return setup_file.parent / Path(fields.text("calibration")).expanduser()
-
-
 @dataclass(frozen=True)
 class Pusher:
     """The round tool at the end of the arm. Lengths are in metres; heights are its tip's."""
@@ -114,14 +93,14 @@ class Pusher:
     tip_error: float = 0.0  # how far the tip may be from where it is sent; it widens the landing clearance
     lifts: bool = True
     # The x and y at which a tip that cannot rise rests; by default a corner.
-    home: tuple[float, ...] | None = None
+    home: Pair | None = None
 
     def __post_init__(self) -> None:
-        _require_within("A pusher's radius", self.radius, RADIUS_RANGE, "m")
-        _require_within("A pusher's push_height", self.push_height, PUSH_HEIGHT_RANGE, "m")
-        _require_within("A pusher's travel_height", self.travel_height, TRAVEL_HEIGHT_RANGE, "m")
-        _require_within("A pusher's speed", self.speed, SPEED_RANGE, "m/s")
-        _require_within("A pusher's tip_error", self.tip_error, (0, MAX_TIP_ERROR), "m")
+        require_within("The pusher's `radius`", self.radius, *RADIUS_RANGE, "metres")
+        require_within("The pusher's `push_height`", self.push_height, *PUSH_HEIGHT_RANGE, "metres")
+        require_within("The pusher's `travel_height`", self.travel_height, *TRAVEL_HEIGHT_RANGE, "metres")
+        require_within("The pusher's `speed`", self.speed, *SPEED_RANGE, "metres a second")
+        require_within("The pusher's `tip_error`", self.tip_error, 0, MAX_TIP_ERROR, "metres")
         require(
             self.push_height < self.travel_height,
             f"The pusher's travel_height ({self.travel_height} m) must be above its push_height "
@@ -140,8 +119,12 @@ class Setup:
     fixtures: tuple[Fixture, ...] = ()
 
     def __post_init__(self) -> None:
-        _require_within("object_height", self.object_height, OBJECT_HEIGHT_RANGE, "m")
-        _require_within("max_frame_age", self.max_frame_age, FRAME_AGE_RANGE, "s")
+        require_within("`object_height`", self.object_height, *OBJECT_HEIGHT_RANGE, "metres")
+        require_within("`max_frame_age`", self.max_frame_age, *FRAME_AGE_RANGE, "seconds")
+        for region in self.regions:
+            region.check_on(
+                self.workspace, "The fixture" if region in self.fixtures else "The keep-out region"
+            )
         require(
             self.object_height < self.pusher.travel_height,
             f"The pusher's travel_height ({self.pusher.travel_height} m) must be above the object_height "
@@ -159,38 +142,27 @@ class Setup:
         """
         if source is None or isinstance(source, Setup):
             return source or cls()
-        fields = Fields.read(Path(source), "setup", KEYS)
-        table = fields.section("workspace", ("width", "height"))
-        tool = fields.section("pusher", [key.name for key in dataclass_fields(Pusher)])
-        calibration, tip_error = None, tool.number("tip_error", 0, MAX_TIP_ERROR, "metres", 0.0)
-        if calibrated and "calibration" in fields:
+        file = read_file(SetupFile, Path(source), "setup")
+        calibration, pusher = None, file.pusher
+        if calibrated and file.calibration:
             path = calibration_path(Path(source))
-            if not path.is_file():
-                fields.fail(f"there is no calibration at {path}. Make it with `slotpush calibrate table`.")
+            require(
+                path.is_file(),
+                f"{source}: there is no calibration at {path}. Make it with `slotpush calibrate table`.",
+            )
             calibration = Calibration.load(path)
             if arm := ArmCalibration.find(path, calibration.table_pose):
-                tip_error = max(tip_error, arm.tip_error)
-        return cls(
-            Workspace(
-                table.number("width", *WORKSPACE_RANGE, "metres", Workspace.width),
-                table.number("height", *WORKSPACE_RANGE, "metres", Workspace.height),
-            ),
-            Pusher(
-                tool.number("radius", *RADIUS_RANGE, "metres", Pusher.radius),
-                tool.text("tool_frame", "") or None,
-                tool.number("push_height", *PUSH_HEIGHT_RANGE, "metres", Pusher.push_height),
-                tool.number("travel_height", *TRAVEL_HEIGHT_RANGE, "metres", Pusher.travel_height),
-                tool.number("speed", *SPEED_RANGE, "metres a second", Pusher.speed),
-                tip_error,
-                tool.choice("lifts", ("true", "false"), "true") == "true",
-                tuple(tool.array("home", (2,), -2, 2, "metres").tolist()) if "home" in tool else None,
-            ),
-            read_keep_out(fields),
-            calibration,
-            fields.number("object_height", *OBJECT_HEIGHT_RANGE, "metres", cls.object_height),
-            fields.number("max_frame_age", *FRAME_AGE_RANGE, "seconds", cls.max_frame_age),
-            _read_fixtures(fields),
-        )
+                pusher = replace(pusher, tip_error=max(pusher.tip_error, arm.tip_error))
+        with located(source):
+            return cls(
+                file.workspace,
+                pusher,
+                tuple(KeepOut(*region.bounds) for region in file.keep_out),
+                calibration,
+                file.object_height,
+                file.max_frame_age,
+                tuple(Fixture(*fixture.bounds, fixture.height) for fixture in file.fixtures),
+            )
 
     def is_raw(self, image: object, name: str = "The image") -> bool:
         """Check a frame, and say whether it is a raw one of the calibrated camera, or else top-down."""
@@ -215,3 +187,59 @@ class Setup:
     def regions(self) -> tuple[KeepOut, ...]:
         """All that the pusher and the objects must keep out of."""
         return (*self.keep_out, *self.fixtures)
+
+
+class Rectangle(Section):
+    """A region, as a file gives it."""
+
+    x: Pair
+    y: Pair
+
+    @model_validator(mode="after")
+    def _has_area(self) -> "Rectangle":
+        require(
+            self.x[0] != self.x[1] and self.y[0] != self.y[1],
+            "the region has no area. Give `x: [from, to]` and `y: [from, to]`.",
+        )
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        return min(self.x), min(self.y), max(self.x), max(self.y)
+
+
+class _FixtureEntry(Rectangle):
+    height: Annotated[Number, within(0, TRAVEL_HEIGHT_RANGE[1], "metres")] = Fixture.height
+
+
+Rectangles = Annotated[tuple[Rectangle, ...], Field(max_length=MAX_REGIONS)]
+
+
+class SetupFile(Section):
+    workspace: Annotated[Workspace, keys_of(Workspace)] = Workspace()
+    pusher: Annotated[Pusher, keys_of(Pusher)] = Pusher()
+    keep_out: Rectangles = ()
+    fixtures: Annotated[tuple[_FixtureEntry, ...], Field(max_length=MAX_REGIONS)] = ()
+    calibration: str | None = None
+    object_height: Number = Setup.object_height
+    max_frame_age: Number = Setup.max_frame_age
+    # Their keys depend on their drivers, which check them.
+    camera: Any = None
+    arm: Any = None
+
+
+def calibration_path(setup_file: Path) -> Path:
+    name = read_file(SetupFile, setup_file, "setup").calibration
+    if not name:
+        raise SlotpushError(
+            f"{setup_file}: it names no calibration file. Add the line `calibration: calibration.yaml`."
+        )
+    return setup_file.parent / Path(name).expanduser()
+
+
+KEYS = tuple(SetupFile.model_fields)
+
+
+def read_keep_out(fields: Fields) -> tuple[KeepOut, ...]:
+    entries = fields.entries("keep_out", ("x", "y"), MAX_REGIONS)
+    return tuple(KeepOut(*parse(Rectangle, entry._content, entry.where).bounds) for entry in entries)

@@ -1,15 +1,18 @@
 """Rigid transforms between named frames, as ROS's tf gives them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import field_validator
 from scipy.spatial.transform import Rotation
 
 from slotpush.core.errors import require
 from slotpush.core.formats.fields import Fields
+from slotpush.core.formats.schema import Number, Section, length, parse, within
 
 KEYS = ("parent", "child", "xyz", "xyzw")
 MAX_OFFSET = 10.0  # m; more than this in a robot cell is a mistake of unit
@@ -31,11 +34,7 @@ class Transform:
 
     @classmethod
     def read(cls, fields: Fields) -> "Transform":
-        xyz = fields.array("xyz", (3,), -MAX_OFFSET, MAX_OFFSET, "metres")
-        xyzw = fields.array("xyzw", (4,), -1 - UNIT_TOLERANCE, 1 + UNIT_TOLERANCE)
-        if abs((length := np.linalg.norm(xyzw)) - 1) > UNIT_TOLERANCE:
-            fields.fail(f"`xyzw` has length {length:.3f}. It must be a unit quaternion, with w last.")
-        return cls(fields.text("parent"), fields.text("child"), tuple(xyz.tolist()), tuple(xyzw.tolist()))
+        return parse(Pose, fields._content, fields.where).transform()
 
     def content(self) -> dict[str, Any]:
         return {
@@ -60,3 +59,28 @@ class Transform:
     def __matmul__(self, other: "Transform") -> "Transform":
         require(self.child == other.parent, f"The frames `{self.child}` and `{other.parent}` do not chain.")
         return Transform.of(self.parent, other.child, self.rotation * other.rotation, self.apply(other.xyz))
+
+
+Position = Annotated[tuple[Annotated[Number, within(-MAX_OFFSET, MAX_OFFSET, "metres")], ...], length(3)]
+
+
+class Pose(Section):
+    """A transform, as a file gives it."""
+
+    parent: str
+    child: str
+    xyz: Position
+    xyzw: Annotated[tuple[Number, ...], length(4)]
+
+    @field_validator("xyzw")
+    @classmethod
+    def _unit(cls, xyzw: tuple[float, ...]) -> tuple[float, ...]:
+        norm = math.hypot(*xyzw)
+        require(
+            abs(norm - 1) <= UNIT_TOLERANCE,
+            f"has length {norm:.4g}. It must be a unit quaternion, with w last.",
+        )
+        return xyzw
+
+    def transform(self) -> Transform:
+        return Transform(self.parent, self.child, self.xyz, self.xyzw)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slotpush.core.errors import require
+from slotpush.core.errors import require_within
 
 WORKSPACE_RANGE = (0.2, 1.5)
 
@@ -17,11 +17,8 @@ class Workspace:
     height: float = 0.6
 
     def __post_init__(self) -> None:
-        low, high = WORKSPACE_RANGE
-        sides = (self.width, self.height)
-        require(
-            all(low <= s <= high for s in sides), f"A workspace's sides are {low} to {high} m, not {sides}."
-        )
+        require_within("The workspace's `width`", self.width, *WORKSPACE_RANGE, "metres")
+        require_within("The workspace's `height`", self.height, *WORKSPACE_RANGE, "metres")
 
     @property
     def half(self) -> np.ndarray:

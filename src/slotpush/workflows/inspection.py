@@ -13,13 +13,13 @@ from slotpush.core.camera.calibration import Calibration
 from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.bundle import read_manifest
-from slotpush.core.formats.fields import Fields, read_yaml
 from slotpush.core.formats.files import RUN_FILE, VERSIONS, check_stamp, read_json, sha256
 from slotpush.core.formats.memory import read_memory
 from slotpush.core.formats.recording import PUSHES_FILE, SETTINGS_FILE, Recording
+from slotpush.core.formats.schema import OpenSection, read_file
+from slotpush.core.formats.yaml_text import read_yaml
 from slotpush.core.library.entries import Polygon, read_entries
-from slotpush.core.setup import KEYS as SETUP_KEYS
-from slotpush.core.setup import Setup
+from slotpush.core.setup import Setup, SetupFile
 from slotpush.planner.goal import read_goal
 
 About = dict[str, Any]
@@ -29,7 +29,7 @@ _TELLING_KEYS = {
     "library": ("objects",),
     "goal": ("targets",),
     "calibration": ("camera_pose",),
-    "setup": SETUP_KEYS,
+    "setup": tuple(SetupFile.model_fields),
 }
 _KNOWN = "It reads data sets, checkpoints, bundles, runs, recordings, and slotpush's JSON and YAML files."
 
@@ -176,7 +176,7 @@ def _yaml(path: Path, setup: Path | None) -> About:
     if content.get("format") == ARM_FORMAT:
         return ArmCalibration.load(path).content()
     kind = "recording" if path.name == SETTINGS_FILE else _kind(content, path)
-    Fields.read(path, kind, content)  # checks the version
+    read_file(OpenSection, path, kind)  # checks the version
     found: About = {"format": f"slotpush-{kind}", "version": int(content.get("version", 1))}
     if kind == "library":
         shapes = {entry.name: entry.shape for entry in read_entries(path)}

@@ -14,7 +14,7 @@ from slotpush.core.camera.intrinsics import Intrinsics
 from slotpush.core.camera.lens_keys import find_lens
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.echoes import echoed_messages
-from slotpush.core.formats.fields import decode_text, parse_yaml
+from slotpush.core.formats.yaml_text import decode_text, parse_yaml
 
 MAX_BYTES = 10_000_000  # OpenCV's samples can store every corner that they found
 _NUMBERS = r"((?:\s+[-+.\d]\S*)+)"

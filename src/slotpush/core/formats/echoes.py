@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from slotpush.core.formats.fields import parse_yaml
+from slotpush.core.formats.yaml_text import parse_yaml
 
 # Both print these among the messages. The count of lost messages runs on into the next `---`.
 _CHATTER = r"A message was lost!!!|\s*total count.*?(?=---|$)|WARNING:.*|Is /clock being.*|\^C.*|\[[A-Z]+\].*"

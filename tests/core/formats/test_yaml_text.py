@@ -1,7 +1,7 @@
 import pytest
 
 from slotpush import SlotpushError
-from slotpush.core.formats.fields import read_yaml
+from slotpush.core.formats.yaml_text import read_yaml
 
 LEVELS = ["&n0 [a, a, a, a]", *(f"&n{n + 1} [*n{n}, *n{n}, *n{n}, *n{n}]" for n in range(20))]
 
