@@ -187,7 +187,7 @@ def test_bad_points_name_their_cause(run, pixels, points, cause):
         ("ABCD", TIPS * 0, "its own position"),
         ("DCBA", TIPS, "180 degrees"),
         ("ABDC", TIPS, "belongs to its point"),
-        ("ABCE", TIPS, "Choose from: a, b, c, d"),
+        ("ABCE", TIPS, "Choose from: A, B, C, D"),
         ("ABA", TIPS[:3], "on a line"),
         ("AB", TIPS[:2], "at least 3"),
     ],

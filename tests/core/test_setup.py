@@ -51,7 +51,7 @@ def test_a_setup_brings_its_calibration(path):
         (
             "keep_out:",
             "fixtures: [{x: [0, 0.1], y: [0, 0.1], height: 80}]\nkeep_out:",
-            "`height` is 80.*milli",
+            "80.*millimetres",
         ),
         ("[0.25, 0.2]", "[0.25 0.2]", "keep_out entry 1: `x` must be a list of 2 numbers"),
         (", y: [-0.1, 0.1]", "", "keep_out entry 1: `y` is missing"),

@@ -2,15 +2,52 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
-from slotpush.core import transform
 from slotpush.core.errors import require
-from slotpush.core.formats.fields import Fields, read_text, read_yaml
-from slotpush.core.transform import Transform
+from slotpush.core.formats.schema import OpenSection, parse
+from slotpush.core.formats.yaml_text import read_text, read_yaml
+from slotpush.core.transform import Pose, Transform
 
 _MOVING = "its camera rides on the arm (eye in hand). slotpush needs a fixed camera: calibrate eye on base."
 _FLAGS = ("x", "y", "z", "qx", "qy", "qz", "qw", "frame-id", "child-frame-id")
+
+
+class _Vector(OpenSection):
+    x: str
+    y: str
+    z: str
+
+
+class _Quaternion(_Vector):
+    w: str
+
+
+class _FlatPose(_Vector):
+    qx: str
+    qy: str
+    qz: str
+    qw: str
+
+
+class _RosPose(OpenSection):
+    translation: _Vector
+    rotation: _Quaternion
+
+
+class _EasyHandeye(OpenSection):
+    robot_base_frame: str
+    tracking_base_frame: str
+    eye_on_hand: bool = False
+    calibration_type: str = ""
+
+
+class _Header(OpenSection):
+    frame_id: str
+
+
+class _Stamped(OpenSection):
+    header: _Header
+    child_frame_id: str
 
 
 def read_hand_eye(path: Path) -> Transform:
@@ -18,26 +55,20 @@ def read_hand_eye(path: Path) -> Transform:
     if path.suffix.lower() in (".launch", ".xml", ".py"):
         return _launch_file(path)
     content = read_yaml(path)
-    fields = Fields(content, str(path), None)
-    if "transformation" not in fields and "transform" not in fields:
-        return Transform.read(Fields(content, str(path), transform.KEYS))
-    if "child_frame_id" in fields:  # a geometry_msgs/TransformStamped
-        frames = [fields.section("header", None).text("frame_id"), fields.text("child_frame_id")]
+    if not isinstance(content, dict) or not {"transformation", "transform"} & set(content):
+        return parse(Pose, content, path).transform()
+    if "child_frame_id" in content:  # a geometry_msgs/TransformStamped
+        stamped = parse(_Stamped, content, path)
+        frames = stamped.header.frame_id, stamped.child_frame_id
     else:  # early releases of easy_handeye have no `parameters` level
-        settings = fields.section("parameters", None) if "parameters" in fields else fields
-        if (
-            settings.text("eye_on_hand", "").lower() == "true"
-            or settings.text("calibration_type", "") == "eye_in_hand"
-        ):
-            fields.fail(_MOVING)
-        frames = [settings.text("robot_base_frame"), settings.text("tracking_base_frame")]
-    if "transformation" in fields:
-        pose = fields.section("transformation", None)
-        return _transform([*map(pose.raw, _FLAGS[:7]), *frames], path)
-    shift, turn = (
-        fields.section("transform", None).section(key, None) for key in ("translation", "rotation")
-    )
-    return _transform([*map(shift.raw, "xyz"), *map(turn.raw, "xyzw"), *frames], path)
+        easy = parse(_EasyHandeye, content.get("parameters") or content, path)
+        require(not easy.eye_on_hand and easy.calibration_type != "eye_in_hand", f"{path}: {_MOVING}")
+        frames = easy.robot_base_frame, easy.tracking_base_frame
+    if "transformation" in content:
+        flat = parse(_FlatPose, content["transformation"], f"{path}, transformation")
+        return _transform([*dict(flat).values(), *frames], path)
+    pose = parse(_RosPose, content["transform"], f"{path}, transform")
+    return _transform([*dict(pose.translation).values(), *dict(pose.rotation).values(), *frames], path)
 
 
 def _launch_file(path: Path) -> Transform:
@@ -57,8 +88,8 @@ def _launch_file(path: Path) -> Transform:
     return _transform(values, path)
 
 
-def _transform(values: list[Any], path: Path) -> Transform:
+def _transform(values: list[str], path: Path) -> Transform:
     """From values in the order of `_FLAGS`. ROS 1 frames may start with a slash, which tf2 drops."""
     parent, child = (name.removeprefix("/") for name in values[7:])
     content = {"parent": parent, "child": child, "xyz": values[:3], "xyzw": values[3:7]}
-    return Transform.read(Fields(content, str(path), transform.KEYS))
+    return parse(Pose, content, path).transform()
