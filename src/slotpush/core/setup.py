@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,7 +13,17 @@ from slotpush.core.camera.images import Image, check_image, check_top_down
 from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
 from slotpush.core.errors import SlotpushError, require, require_within
 from slotpush.core.formats.fields import Fields
-from slotpush.core.formats.schema import Number, Pair, Section, keys_of, located, parse, read_file, within
+from slotpush.core.formats.schema import (
+    Number,
+    Pair,
+    Schema,
+    Section,
+    keys_of,
+    located,
+    parse,
+    read_file,
+    within,
+)
 from slotpush.core.workspace import Workspace
 
 RADIUS_RANGE = (0.0005, 0.03)
@@ -235,6 +245,14 @@ def calibration_path(setup_file: Path) -> Path:
             f"{setup_file}: it names no calibration file. Add the line `calibration: calibration.yaml`."
         )
     return setup_file.parent / Path(name).expanduser()
+
+
+def read_driver(schema: type[Schema], setup_file: Path, key: Literal["camera", "arm"]) -> Schema:
+    """The setup file's `camera` or `arm`, checked against its driver's schema."""
+    content = getattr(read_file(SetupFile, setup_file, "setup"), key)
+    example = {"camera": "`camera: {driver: opencv, source: 0}`", "arm": "an `arm`, as docs/run.md shows"}
+    require(content is not None, f"{setup_file}: it names no {key}. Add {example[key]}.")
+    return parse(schema, content, f"{setup_file}, {key}")
 
 
 KEYS = tuple(SetupFile.model_fields)
