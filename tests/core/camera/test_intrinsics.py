@@ -84,9 +84,9 @@ def test_points_past_the_lens_do_not_fold_back_into_the_image():
         ("500.", ".nan", "plain number"),
         ("plumb_bob", "omni", "Choose from: plumb_bob"),
         ("1e-3, 0, 0", "0, 0, 0, 0.1, 0, 0", "has 5 distortion coefficients"),
-        ("camera_matrix", "lens", "`camera_matrix` is missing"),
+        ("camera_matrix", "lens", "no lens in a format.*`camera_matrix`"),
         (YAML, f"{YAML}---\n{YAML}", "2 YAML documents"),
-        (YAML, "", "key: value"),
+        (YAML, "", "no lens in a format"),
     ],
 )
 def test_a_bad_lens_names_its_file_and_cause(tmp_path, old, new, cause):

@@ -177,13 +177,9 @@ SAME = {
         ).items()
     ),
     "shape.npz": binary(np.savez, K=K, D=D, image_shape=(480, 848, 3)),
+    "script.json": {**FOCAL, "ppx": 430.5, "ppy": 236.25, "dist": D},
     "listed.json": {"cameras": [ROS]},
     "sections.json": {"depth": ROS | {"camera_matrix": [9] * 9}, "color": ROS},
-    "nested.json": {
-        "resolution": {"width": 848, "height": 480},
-        "intrinsics": {"fx": 700, "fy": 704, "cx": 430.5, "cy": 236.25},
-        "distortion": dict(zip(("k1", "k2", "p1", "p2", "k3"), D, strict=True)),
-    },
 }
 
 
@@ -201,11 +197,7 @@ def test_every_tools_file_gives_the_same_lens(read, name):
             storage(".xml", **OPENCV | {"distortion_coefficients": np.c_[D[:4]]}, fisheye_model=1),
             FISHEYE,
         ),
-        (
-            "a.json",
-            {**SIZE, "K": K.tolist(), "distortion": {"model": "fisheye", "coefficients": D[:4]}},
-            FISHEYE,
-        ),
+        ("a.json", {**FOCAL, "cx": 430.5, "cy": 236.25}, PINHOLE),
         ("a.json", {"width": 848, "height": 480, "intrinsic_matrix": K.T.ravel().tolist()}, PINHOLE),
         ("a.txt", stream("Color", 848, 700, "Inverse Brown Conrady", [0] * 5), PINHOLE),
         (
@@ -214,7 +206,7 @@ def test_every_tools_file_gives_the_same_lens(read, name):
             replace(LENS, model="rational_polynomial", distortion=(*D, 0.5, 0, 0)),
         ),
     ],
-    ids=["kalibr", "opencv", "section", "open3d", "realsense", "rational"],
+    ids=["kalibr", "opencv", "pinhole", "open3d", "realsense", "rational"],
 )
 def test_the_model_is_the_one_that_the_file_implies(read, name, content, expected):
     assert read(name, content) == expected
@@ -235,6 +227,7 @@ def test_a_file_with_no_size_takes_the_frames_only_if_its_centre_fits(read, name
         read(name, content, (720, 1280))
 
 
+FORMATS = "no lens in a format.*ROS.*OpenCV"
 REFUSED = {
     "four.yaml": ({**SIZE, "K": K.tolist(), "D": D[:4]}, "Add `distortion_model`: `equidistant`"),
     "four.txt": (INI.replace("-0.002000 0.000000", "-0.002"), "give its ost.yaml"),
@@ -245,17 +238,28 @@ REFUSED = {
     "pair.txt": (INI + INI.replace("narrow", "wide"), "several cameras"),
     "pair.tar.gz": (archive(left_yaml="", right_yaml="", ost_txt=INI), "stereo pair"),
     "omni.yaml": ({"cam0": KALIBR | {"camera_model": "omni"}}, "not a pinhole"),
+    "sphere.yaml": ({"cam0": KALIBR | {"camera_model": "ds", "intrinsics": [1] * 6}}, "not a pinhole"),
     "fov.yaml": ({"cam0": KALIBR | {"distortion_model": "fov"}}, "Choose from: plumb_bob"),
-    "scaramuzza.json": ({"MappingCoefficients": [1, 2, 3, 4]}, "not a pinhole"),
+    "scaramuzza.json": ({"MappingCoefficients": [1, 2, 3, 4]}, FORMATS),
     "changed.yaml": (echo() + echo(width=640), "messages that differ"),
     "inverse.txt": (stream("Color", 848, 700, "Inverse Brown Conrady"), "inverse Brown-Conrady"),
     "sizes.txt": (stream("Color", 640, 600) + stream("Color", 424, 400), "no lens for frames of 848 x 480"),
-    "viewer.json": ({"rectified.0.fx": "957"}, "depth cameras"),
+    "viewer.json": ({"rectified.0.fx": "957"}, FORMATS),
     "short.xml": (SAME["opencv.xml"][:300], "cut short"),
     "short.npz": (SAME["shape.npz"][:300], "cut short"),
     "short.tar.gz": (SAME["old.tar.gz"][:100], "again"),
     "short.mat": (SAME["matlab.mat"][:200], "damaged"),
-    "matrix.npy": (binary(np.save, K), "single array"),
+    "matrix.npy": (binary(np.save, K), FORMATS),
+    "orbbec.ini": ("[ColorIntrinsic]\nfx = 600\n\n[ColorDistortion]\nk1 = -0.1\n", FORMATS),
+    "zed.conf": ("[LEFT_CAM_HD]\nfx=702.4\nk1=-0.17\n\n[STEREO]\nBaseline=119.93\n", FORMATS),
+    "metashape.xml": ("<calibration>\n<f>700</f>\n</calibration>\n", FORMATS),
+    "colmap.txt": ("# Number of cameras: 1\n1 PINHOLE 848 480 700 704 430 236\n", FORMATS),
+    "photo.png": (cv2.imencode(".png", np.eye(3, dtype=np.uint8))[1].tobytes(), FORMATS),
+    "apart.json": (
+        {"intrinsics": {**FOCAL, "cx": 430.5, "cy": 236.25}, "distortion": {"k1": -0.25}},
+        "`distortion_coefficients` is missing",
+    ),
+    "stereo.yaml": (SAME["orb-slam.yaml"] + "Camera2.fx: 701\n", "several cameras"),
 }
 
 

@@ -2,22 +2,35 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import yaml
 from numpy.typing import ArrayLike
 
-from slotpush.core import transform
 from slotpush.core.camera.intrinsics import Intrinsics
-from slotpush.core.errors import SlotpushError, require
-from slotpush.core.formats.fields import Fields, read_yaml
+from slotpush.core.camera.lens_formats import Lens
+from slotpush.core.errors import require
 from slotpush.core.formats.files import stamp, written_aside
-from slotpush.core.transform import Transform
+from slotpush.core.formats.schema import Number, Section, located, read_file, within
+from slotpush.core.formats.yaml_text import read_yaml
+from slotpush.core.transform import Pose, Transform
 
 TABLE_FRAME = "table"
 CAMERA_FRAME = "camera_optical_frame"  # unless the user names it
 MIN_CAMERA_HEIGHT = 0.16  # m; above the tallest object that a setup allows
 SQUARE_RANGE = (0.02, 0.2)  # m; a printed board's
+
+
+class _Camera(Lens):
+    distortion_model: str = "plumb_bob"
+
+
+class _CalibrationFile(Section):
+    camera: _Camera
+    camera_pose: Pose
+    table_pose: Pose | None = None
+    board_square: Annotated[Number, within(*SQUARE_RANGE, "metres")] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,20 +55,16 @@ class Calibration:
             f"{path} describes only a lens. Give it to `slotpush calibrate table` as --intrinsics, and name "
             "another file as the setup's `calibration`.",
         )
-        keys = ("camera", "camera_pose", "table_pose", "board_square")
-        fields = Fields.read(Path(path), "calibration", keys)
-        camera = Transform.read(fields.section("camera_pose", transform.KEYS))
-        table = (
-            Transform.read(fields.section("table_pose", transform.KEYS)) if "table_pose" in fields else None
-        )
-        if camera.parent != TABLE_FRAME or (table and table.child != TABLE_FRAME):
-            fields.fail(f"the parent of `camera_pose` and the child of `table_pose` must be `{TABLE_FRAME}`.")
-        lens = Intrinsics.read(fields.section("camera", None))
-        square = fields.number("board_square", *SQUARE_RANGE, "metres") if "board_square" in fields else None
-        try:
-            return cls(lens, camera, table, square)
-        except SlotpushError as error:
-            fields.fail(str(error))
+        file = read_file(_CalibrationFile, Path(path), "calibration")
+        table = file.table_pose.transform() if file.table_pose else None
+        with located(path):
+            require(
+                file.camera_pose.parent == TABLE_FRAME and (not table or table.child == TABLE_FRAME),
+                f"the parent of `camera_pose` and the child of `table_pose` must be `{TABLE_FRAME}`.",
+            )
+            return cls(
+                file.camera.intrinsics(path, None), file.camera_pose.transform(), table, file.board_square
+            )
 
     def save(self, path: Path | str) -> None:
         content = {

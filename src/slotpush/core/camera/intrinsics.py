@@ -1,8 +1,7 @@
 """A camera's lens, in ROS's terms. The optical frame has z forward, x right and y down."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slotpush.core.camera.images import check_sides
-from slotpush.core.errors import SlotpushError, require, require_choice
-from slotpush.core.formats.fields import Fields
+from slotpush.core.errors import require, require_choice
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 WIDEST_RAY = np.radians(85)  # from the axis
@@ -70,36 +68,6 @@ class Intrinsics:
         )
         fx, fy, cx, cy = k[[0, 4, 2, 5]].tolist()
         return cls(int(width), int(height), fx, fy, cx, cy, model, (*d.tolist(), *[0.0] * count)[:count])
-
-    @classmethod
-    def read(cls, fields: Fields) -> "Intrinsics":
-        """From the `camera` section of a calibration. `lens_files` reads what other tools write."""
-
-        def numbers(*names: str) -> np.ndarray:
-            key = next((name for name in names if name in fields), names[0])
-            if fields.raw(key) == []:
-                return np.zeros(0)
-            nested = isinstance(fields.raw(key), dict)
-            holder, key = (fields.section(key, None), "data") if nested else (fields, key)
-            value = holder.raw(key)
-            rows = [len(value[0])] if isinstance(value, list) and value and isinstance(value[0], list) else []
-            return holder.array(key, (-1, *rows), -1e6, 1e6).ravel()
-
-        k, d = numbers("camera_matrix", "k", "K"), numbers("distortion_coefficients", "d", "D")
-        prefix = "" if "width" in fields else "image_"
-        width, height = (round(fields.number(prefix + side, 0, 1e6)) for side in ("width", "height"))
-        model = fields.text("distortion_model", "plumb_bob").lower()
-        if len(d) == 4 and d.any() and "distortion_model" not in fields:
-            warnings.warn(
-                f"{fields.where}: four distortion coefficients are read as `plumb_bob`. Add "
-                "`distortion_model`: that, or `equidistant` for a fisheye calibration.",
-                stacklevel=1,
-            )
-        estimated = fields.choice("estimated", ("true", "false"), "false") == "true"
-        try:
-            return replace(cls.checked(width, height, k, model, d), estimated=estimated)
-        except SlotpushError as error:
-            fields.fail(str(error))
 
     def content(self) -> dict[str, Any]:
         return {

@@ -157,7 +157,11 @@ def _given(content: Any, keys: Collection[str] | None) -> dict[str, Any]:
             close = difflib.get_close_matches(key.lower(), keys, 1)
             hint = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(keys)}."
             raise SlotpushError(f"unknown key `{key}`. {hint}")
-    return {key: value for key, value in content.items() if value not in (None, "", "~", "null")}
+    return {key: value for key, value in content.items() if not _blank(value)}
+
+
+def _blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value in ("", "~", "null"))
 
 
 def _explain(error: Any, content: Any, where: str) -> str:
