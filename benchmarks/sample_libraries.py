@@ -11,7 +11,7 @@ from typing import Any
 import tyro
 import yaml
 
-from slotpush.core.library.outlines import relative
+from slotpush.core.library.stored_outlines import relative
 from slotpush.core.workspace import Workspace
 from slotpush.sim.rendering.cameras import fixed_camera
 from slotpush.workflows.library import check

@@ -73,7 +73,7 @@ def test_from_the_board_to_the_robot_with_the_base_install(run):
 import sys
 from slotpush.cli.main import main
 assert not any(main(["calibrate", *line.split()]) for line in sys.argv[1:])
-assert not set("torch pybullet gymnasium h5py shapely matplotlib trimesh".split()) & set(sys.modules)
+assert not set("torch pybullet gymnasium h5py matplotlib trimesh".split()) & set(sys.modules)
 """
     steps = [
         "table board.png --intrinsics lens.yaml",

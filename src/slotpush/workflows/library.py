@@ -12,12 +12,12 @@ import yaml
 from tqdm import tqdm
 
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.formats.fields import Fields
 from slotpush.core.formats.files import written_aside
-from slotpush.core.library.entries import KEYS, MAX_ENTRIES, Entry, MeshSource, read_entries, read_entry
+from slotpush.core.formats.schema import parse
+from slotpush.core.library.entries import MAX_ENTRIES, Entry, Listed, MeshSource, make_entry, read_entries
 from slotpush.core.library.mesh import Solid
-from slotpush.core.library.outlines import outlines_path, relative, store_outlines
 from slotpush.core.library.polygon import diameter
+from slotpush.core.library.stored_outlines import outlines_path, relative, store_outlines
 from slotpush.sim.objects.library import build
 from slotpush.sim.objects.part import Part
 
@@ -69,9 +69,12 @@ def check(library: Path) -> list[dict[str, Any]]:
     """The facts of every object. The outlines of meshes are stored beside the library."""
     entries = read_entries(library)
     facts = _facts(library, entries)
-    written = Fields.read(library, "library", ("objects",)).entries("objects", KEYS, MAX_ENTRIES)
-    for found, fields in zip(facts, written, strict=True):
-        if fields.text("mesh", "").lower().endswith(Y_UP) and "up" not in fields:
+    for found, entry in zip(facts, entries, strict=True):
+        if (
+            isinstance(entry.shape, MeshSource)
+            and entry.shape.mesh.lower().endswith(Y_UP)
+            and not entry.gives_up
+        ):
             found["notes"].append(
                 "With no `up`, z is up, but glTF's is y. If it lies on its side, set `up: y`."
             )
@@ -96,8 +99,9 @@ def add(library: Path, meshes: Sequence[Path], keys: Mapping[str, Any]) -> list[
         line = yaml.safe_dump(
             content, default_flow_style=True, sort_keys=False, allow_unicode=True, width=1e6
         )
-        fields = Fields(yaml.load(line, yaml.BaseLoader), f"{library}, new entry ({content['name']})", KEYS)
-        entries.append(read_entry(fields, library.parent, entries))
+        where = f"{library}, new entry ({content['name']})"
+        listed = parse(Listed, yaml.load(line, yaml.BaseLoader), where)
+        entries.append(make_entry(listed, where, library.parent, entries))
         lines.append(line.strip())
     try:
         text = _with_entries(library.read_bytes().decode() if exists else "objects:", lines, library)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import shapely
 
 from slotpush import SlotpushError
 from slotpush.core.library import read_outlines
@@ -62,14 +61,9 @@ def test_too_many_objects_are_refused_before_any_mesh_is_opened(tmp_path):
         read_outlines(path)
 
 
-def test_plane_figures_agree_with_shapely():
-    rng, simple = np.random.default_rng(0), 0
-    for _ in range(400):
-        ring = rng.permutation(25)[: rng.integers(3, 8)]  # on a grid, so that edges often touch
-        ring = np.stack(np.divmod(ring, 5), axis=1) / 64
-        polygon = shapely.Polygon(ring)
-        assert is_simple(ring) == polygon.is_valid
-        if polygon.is_valid:
-            simple += 1
-            np.testing.assert_allclose(centroid(ring), polygon.centroid.coords[0])
-    assert 50 < simple < 350
+def test_a_ring_is_simple_unless_it_meets_itself_or_another():
+    square = np.array([[0, 0], [4, 0], [4, 4], [0, 4.0]])
+    hole = square / 4 + 1
+    assert is_simple(square, hole) and not is_simple(square[[0, 2, 1, 3]])
+    assert not is_simple(square, np.array([[0, 2], [1, 1], [1, 3.0]]))
+    np.testing.assert_allclose(centroid(square, [hole]), [(16 * 2 - 1.5) / 15] * 2)

@@ -43,7 +43,7 @@ def test_stored_outlines_need_only_the_base_install_and_not_even_the_mesh(librar
     check(library)
     library.with_name("ring.stl").unlink()
     program = (
-        "import sys; sys.modules.update(dict.fromkeys(['trimesh', 'yourdfpy', 'shapely', 'pybullet']));"
+        "import sys; sys.modules.update(dict.fromkeys(['trimesh', 'yourdfpy', 'pybullet']));"
         "from slotpush.core.library import read_outlines;"
         "print(*(entry.height for entry in read_outlines(sys.argv[1])))"
     )

@@ -1,10 +1,10 @@
 """Library files: the user's objects. The simulator and the planner read them through the same code.
 
-entries      what the YAML says              mesh_files   OBJ, STL, PLY, glTF, URDF -> coloured triangles
-polygon      plane figures                   resting      centre of mass, and a stable pose
-outlines     what the planner needs          silhouette   triangles -> outline
-mesh         one mesh, measured              surface      triangles -> picture
-mesh_checks  whether a file is whole
+entries          what the YAML says         mesh_files   OBJ, STL, PLY, glTF, URDF -> coloured triangles
+polygon          plane figures              mesh_checks  whether a file is whole
+outlines         what the planner needs     resting      centre of mass, and a stable pose
+stored_outlines  meshes, already measured   silhouette   triangles -> outline
+mesh             one mesh, measured         surface      triangles -> picture
 
 Only `mesh_files`, and `mesh` through it, needs more than the base install.
 """

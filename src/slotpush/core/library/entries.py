@@ -3,12 +3,23 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Annotated, Any, NoReturn
 
 import numpy as np
+from pydantic import Field, field_validator, model_validator
 
-from slotpush.core.errors import SlotpushError
-from slotpush.core.formats.fields import Fields
+from slotpush.core.errors import SlotpushError, require
+from slotpush.core.formats.schema import (
+    Number,
+    Pair,
+    Section,
+    entry_place,
+    length,
+    located,
+    one_of,
+    read_file,
+    within,
+)
 from slotpush.core.library.polygon import MAX_CORNERS, diameter, is_simple, without_repeats
 
 Color = tuple[int, int, int]
@@ -30,7 +41,6 @@ PALETTE: tuple[Color, ...] = (
     (40, 184, 192),
 )
 UP_AXES = ("x", "y", "z", "-x", "-y", "-z")
-KEYS = ("name", "mesh", "polygon", "scale", "up", "height", "color", "texture", "mass", "friction")
 
 
 @dataclass(frozen=True)
@@ -59,76 +69,110 @@ class Entry:
     mass: float | None
     friction: float | None
     where: str
+    gives_up: bool = False  # whether the file says which axis is up
 
     def fail(self, problem: object) -> NoReturn:
         raise SlotpushError(f"{self.where}: {problem}")
 
 
+class Listed(Section):
+    """One of a file's `objects`."""
+
+    name: str
+    mesh: str | None = None
+    polygon: tuple[Pair, ...] | None = None
+    scale: Annotated[tuple[Annotated[Number, within(*SCALE_LIMITS)], ...], length(3)] = (1.0, 1.0, 1.0)
+    up: Annotated[str, one_of(UP_AXES)] = "z"
+    height: Annotated[Number, within(*HEIGHT_LIMITS, "metres")] = HEIGHT
+    color: Color | None = None
+    texture: str | None = None
+    mass: Annotated[Number, within(*MASS_LIMITS, "kilograms")] | None = None
+    friction: Annotated[Number, within(*FRICTION_LIMITS)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _color_is_no_comment(cls, content: Any) -> Any:
+        require(
+            not isinstance(content, dict) or content.get("color") != "",
+            '`color` is empty, as an unquoted # starts a comment. Use quotes: "#d02020".',
+        )
+        return content
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _on_each_axis(cls, scale: Any) -> Any:
+        return scale if isinstance(scale, list) else [scale] * 3
+
+    @field_validator("color", mode="before")
+    @classmethod
+    def _from_hex(cls, color: Any) -> tuple[int, ...]:
+        digits = str(color).strip().removeprefix("#")
+        require(
+            re.fullmatch("[0-9a-fA-F]{6}", digits), 'must be six hex digits in quotes, such as "#d02020".'
+        )
+        return tuple(bytes.fromhex(digits))
+
+
+class _LibraryFile(Section):
+    objects: Annotated[tuple[Listed, ...], Field(max_length=MAX_ENTRIES)] = ()
+
+
 def read_entries(path: Path, may_be_empty: bool = False) -> list[Entry]:
-    fields = Fields.read(path, "library", ("objects",))
     entries: list[Entry] = []
-    for number, listed in enumerate(fields.entries("objects", KEYS, MAX_ENTRIES)):
-        if fields.raw("objects")[number].get("color") == "":
-            listed.fail('`color` is empty, as an unquoted # starts a comment. Use quotes: "#d02020".')
-        entries.append(read_entry(listed, path.parent, entries))
-    if not entries and not may_be_empty:
-        fields.fail("there are no `objects`.")
+    for index, listed in enumerate(read_file(_LibraryFile, path, "library").objects):
+        entries.append(
+            make_entry(listed, entry_place(path, "objects", index, listed.name), path.parent, entries)
+        )
+    require(entries or may_be_empty, f"{path}: there are no `objects`.")
     return entries
 
 
-def read_entry(fields: Fields, folder: Path, earlier: list[Entry]) -> Entry:
-    name = fields.text("name")
-    if not 0 < len(name) <= MAX_NAME or re.search(r"[\x00-\x1f\x7f]", name):
-        fields.fail(f"`name` must be one line of 1 to {MAX_NAME} characters.")
-    if any(entry.name == name for entry in earlier):
-        fields.fail(f"the name {name!r} is used twice. Give each object its own.")
-    if ("mesh" in fields) == ("polygon" in fields):
-        fields.fail("give either `mesh` or `polygon`.")
-    return Entry(
-        name,
-        _mesh(fields, folder) if "mesh" in fields else _polygon(fields),
-        _color(fields) if "color" in fields else None,
-        PALETTE[len(earlier) % len(PALETTE)],
-        fields.number("mass", *MASS_LIMITS, "kilograms") if "mass" in fields else None,
-        fields.number("friction", *FRICTION_LIMITS) if "friction" in fields else None,
-        fields.where,
-    )
-
-
-def _mesh(fields: Fields, folder: Path) -> MeshSource:
-    if "height" in fields:
-        fields.fail("a mesh has its own height. Remove `height`, and change it with `scale: [x, y, z]`.")
-    if "texture" in fields and "color" in fields:
-        fields.fail("give either `color` or `texture`.")
-    if "scale" in fields and isinstance(fields.raw("scale"), list):
-        scale = tuple(fields.array("scale", (3,), *SCALE_LIMITS).tolist())
-    else:
-        scale = (fields.number("scale", *SCALE_LIMITS, default=1.0),) * 3
-    mesh, texture = (fields.text(key, "").replace("\\", "/") for key in ("mesh", "texture"))
-    return MeshSource(folder, mesh, scale, fields.choice("up", UP_AXES, "z"), texture or None)
-
-
-def _polygon(fields: Fields) -> Polygon:
-    for key in ("scale", "up", "texture"):
-        if key in fields:
-            fields.fail(f"`{key}` is for a mesh. A polygon is in metres, seen from above, in one `color`.")
-    corners = fields.array("polygon", (-1, 2), -2, 2, "metres")
-    if not 3 <= len(corners) <= MAX_CORNERS:
-        fields.fail(f"`polygon` has {len(corners)} corners; it needs 3 to {MAX_CORNERS}.")
-    corners = without_repeats(corners)
-    if not is_simple(corners):
-        fields.fail("`polygon` crosses itself or has no area. List its corners in order around the outline.")
-    size, (low, high) = round(diameter(corners), 5), SIZE_LIMITS
-    if not low <= size <= high:
-        fields.fail(
-            f"the object is {size:.3g} m across, outside {low} to {high} m. Give `polygon` in metres."
+def make_entry(listed: Listed, where: str, folder: Path, earlier: list[Entry]) -> Entry:
+    name = listed.name
+    with located(where):
+        require(
+            0 < len(name) <= MAX_NAME and not re.search(r"[\x00-\x1f\x7f]", name),
+            f"`name` must be one line of 1 to {MAX_NAME} characters.",
         )
-    return Polygon(corners, fields.number("height", *HEIGHT_LIMITS, "metres", HEIGHT))
+        require(
+            all(entry.name != name for entry in earlier),
+            f"the name {name!r} is used twice. Give each object its own.",
+        )
+        require((listed.mesh is None) != (listed.polygon is None), "give either `mesh` or `polygon`.")
+        shape = _polygon(listed) if listed.mesh is None else _mesh(listed, folder)
+    spare_color, gives_up = PALETTE[len(earlier) % len(PALETTE)], "up" in listed.model_fields_set
+    return Entry(name, shape, listed.color, spare_color, listed.mass, listed.friction, where, gives_up)
 
 
-def _color(fields: Fields) -> Color:
-    digits = fields.text("color").removeprefix("#")
-    if not re.fullmatch("[0-9a-fA-F]{6}", digits):
-        fields.fail('`color` must be six hex digits in quotes, such as "#d02020".')
-    red, green, blue = bytes.fromhex(digits)
-    return red, green, blue
+def _mesh(listed: Listed, folder: Path) -> MeshSource:
+    require(
+        "height" not in listed.model_fields_set,
+        "a mesh has its own height. Remove `height`, and change it with `scale: [x, y, z]`.",
+    )
+    require(not (listed.texture and listed.color), "give either `color` or `texture`.")
+    mesh, texture = ((name or "").replace("\\", "/") for name in (listed.mesh, listed.texture))
+    return MeshSource(folder, mesh, listed.scale, listed.up, texture or None)
+
+
+def _polygon(listed: Listed) -> Polygon:
+    for key in ("scale", "up", "texture"):
+        require(
+            key not in listed.model_fields_set,
+            f"`{key}` is for a mesh. A polygon is in metres, seen from above, in one `color`.",
+        )
+    corners = np.array(listed.polygon)
+    require(
+        3 <= len(corners) <= MAX_CORNERS,
+        f"`polygon` has {len(corners)} corners; it needs 3 to {MAX_CORNERS}.",
+    )
+    corners = without_repeats(corners)
+    require(
+        is_simple(corners),
+        "`polygon` crosses itself or has no area. List its corners in order around the outline.",
+    )
+    size, (low, high) = round(diameter(corners), 5), SIZE_LIMITS
+    require(
+        low <= size <= high,
+        f"the object is {size:.3g} m across, outside {low} to {high} m. Give `polygon` in metres.",
+    )
+    return Polygon(corners, listed.height)

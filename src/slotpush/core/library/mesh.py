@@ -8,10 +8,10 @@ from slotpush.core.camera.images import read_image
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.library.entries import HEIGHT_LIMITS, SIZE_LIMITS, Entry, MeshSource
 from slotpush.core.library.mesh_files import MeshReader, xacro_problem
-from slotpush.core.library.outlines import MeshOutline
 from slotpush.core.library.polygon import centroid, diameter
 from slotpush.core.library.resting import centre_of_mass, rest
 from slotpush.core.library.silhouette import trace
+from slotpush.core.library.stored_outlines import MeshOutline
 from slotpush.core.library.surface import Patch, all_triangles, look_down
 
 _COLOR_SAMPLES = 64  # along each side

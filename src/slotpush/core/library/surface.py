@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from slotpush.core.library.polygon import cross
-
 _UNPAINTED = 160  # grey, for the parts of a coloured mesh that have no colour
 _BATCH = 2000  # triangles drawn at once, which bounds the memory
 
@@ -60,7 +58,7 @@ def _topmost(pixels: np.ndarray, heights: np.ndarray, side: int) -> tuple[np.nda
     """A depth buffer: each pixel's highest triangle, or -1, and the weights of its corners there."""
     first = np.ceil(pixels.min(axis=1)).clip(0).astype(int)
     sizes = np.floor(pixels.max(axis=1)).clip(max=side - 1).astype(int) - first + 1
-    areas = cross(pixels[:, 1] - pixels[:, 0], pixels[:, 2] - pixels[:, 0])
+    areas = _cross(pixels[:, 1] - pixels[:, 0], pixels[:, 2] - pixels[:, 0])
     drawn = np.flatnonzero((sizes > 0).all(axis=1) & (np.abs(areas) > 1e-9))
     index, weights, top = np.full(side**2, -1), np.zeros((side**2, 3)), np.full(side**2, -np.inf)
     for start in range(0, len(drawn), _BATCH):
@@ -70,12 +68,16 @@ def _topmost(pixels: np.ndarray, heights: np.ndarray, side: int) -> tuple[np.nda
         lines, columns = _runs(np.arange(len(rows)), left, (right - left + 1).clip(0))
         faces, rows = faces[lines], rows[lines]
         spokes = pixels[faces] - np.stack([columns, rows], axis=1)[:, None]
-        shares = cross(np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1)) / areas[faces, None]
+        shares = _cross(np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1)) / areas[faces, None]
         height, at = (shares * heights[faces]).sum(axis=1), rows * side + columns
         np.maximum.at(top, at, height)
         won = height == top[at]
         index[at[won]], weights[at[won]] = faces[won], shares[won]
     return index.reshape(side, side), weights.reshape(side, side, 3)
+
+
+def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
 def _runs(owners: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
