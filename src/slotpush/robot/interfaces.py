@@ -14,6 +14,7 @@ class Frame(NamedTuple):
     image: np.ndarray
     depth: np.ndarray | None = None
     masks: np.ndarray | None = None
+    taken: float | None = None  # on time.monotonic(), if the camera knows
 
 
 class Camera(Protocol):

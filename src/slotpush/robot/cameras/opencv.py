@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 
 from slotpush.core.errors import SlotpushError
+from slotpush.robot.cameras.exposure import LONGEST, Exposure
 from slotpush.robot.interfaces import Frame
 
 SILENCE = 10.0  # s without a frame; a webcam's first may take several
@@ -35,9 +36,10 @@ class OpenCVCamera:
         if size is not None:
             self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
             self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
-        self._size, self._period = size, 0.0
+        self._size, self._period, self._exposure = size, 0.0, Exposure()
         if isinstance(source, str) and Path(source).is_file():
             self._period = 1 / (max(self._capture.get(cv2.CAP_PROP_FPS), 0) or FILE_RATE)
+            self._exposure.settled = True
         self._requests: SimpleQueue[tuple[float, Future[Frame]]] = SimpleQueue()
         self._closed, self._ended = threading.Event(), Future[Any]()
         threading.Thread(target=self._drain, name="camera", daemon=True).start()
@@ -45,7 +47,11 @@ class OpenCVCamera:
     def read(self) -> Frame:
         answer: Future[Frame] = Future()
         self._requests.put((time.monotonic() + self._latency, answer))
-        wait([answer, self._ended], self._latency + SILENCE, "FIRST_COMPLETED")
+        wait(
+            [answer, self._ended],
+            self._latency + SILENCE + LONGEST * (not self._exposure.settled),
+            "FIRST_COMPLETED",
+        )
         if not answer.done():
             raise ConnectionError(f"{self._name} gives no more frames. Check its cable.")
         frame = answer.result()
@@ -69,11 +75,14 @@ class OpenCVCamera:
                     return
                 while not self._requests.empty():
                     after, answer = self._requests.get()
-                if answer is not None and began >= after:
-                    decoded, image = self._capture.retrieve()
-                    if decoded:
-                        answer.set_result(Frame(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)))
-                        answer = None
+                if self._exposure.settled and (answer is None or began < after):
+                    continue
+                decoded, image = self._capture.retrieve()
+                if decoded and not self._exposure.settled:
+                    self._exposure.add(image)
+                elif decoded and answer is not None:
+                    answer.set_result(Frame(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), taken=time.monotonic()))
+                    answer = None
         finally:
             self._capture.release()
             self._ended.set_result(None)

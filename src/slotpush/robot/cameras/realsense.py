@@ -7,10 +7,10 @@ import numpy as np
 import pyrealsense2 as rs
 
 from slotpush.core.errors import SlotpushError
+from slotpush.robot.cameras.exposure import Exposure
 from slotpush.robot.interfaces import Frame
 
 SILENCE = 10.0  # s without a frame
-WARM_UP = 1.0  # s for the automatic exposure to settle
 
 
 class RealSenseCamera:
@@ -36,19 +36,22 @@ class RealSenseCamera:
                 "program has it, and the `source` and `size` under `camera`."
             ) from error
         self._align, self._latency = rs.align(rs.stream.color) if depth else None, latency
-        self._warm = time.monotonic() + WARM_UP
+        self._exposure = Exposure()
+        self._exposure.settled = isinstance(source, Path)
 
     def read(self) -> Frame:
-        after = max(time.monotonic() + self._latency, self._warm)
+        after = time.monotonic() + self._latency
+        while not self._exposure.settled:
+            self._exposure.add(np.asarray(self._next().get_color_frame().get_data()))
         while time.monotonic() < after:
             self._next()
         if self._align is None:
-            return Frame(np.array(self._next().get_color_frame().get_data()))
+            return Frame(np.array(self._next().get_color_frame().get_data()), taken=time.monotonic())
         frames = self._align.process(self._next())
         depth = frames.get_depth_frame()
         # Copies, because the library reuses its buffers.
         metres = np.asarray(depth.get_data()) * np.float32(depth.get_units())
-        return Frame(np.array(frames.get_color_frame().get_data()), metres)
+        return Frame(np.array(frames.get_color_frame().get_data()), metres, taken=time.monotonic())
 
     def close(self) -> None:
         self._pipeline.stop()
