@@ -1,3 +1,5 @@
+import resource
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,21 @@ def test_adding_after_a_row_was_deleted_overwrites_no_image(tmp_path):
     Recorder(tmp_path, SETUP).add(picture(2), picture(2), PUSH)
     found = Recording.load(tmp_path)
     np.testing.assert_array_equal([found.images(n)[0] for n in range(2)], [picture(1), picture(2)])
+
+
+@pytest.mark.parametrize("room", [1, 60, 84])
+def test_a_disk_that_fills_within_a_row_leaves_none_of_it(tmp_path, room):
+    recorder = Recorder(by_hand(tmp_path, HEADER + ROW * 1000), SETUP)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(HEADER + ROW * 1000) + room, limits[1]))
+    try:
+        with pytest.raises(SlotpushError, match="disk is full"):
+            recorder.add(picture(0), picture(1), PUSH)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(Recording.load(tmp_path).pushes) == 1000 and not list(tmp_path.glob("images/*"))
+    recorder.add(picture(0), picture(1), PUSH)
+    assert Recording.load(tmp_path).pushes[1000].push == PUSH
 
 
 def test_a_folder_of_something_else_is_left_alone(tmp_path):

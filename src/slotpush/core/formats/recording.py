@@ -18,7 +18,7 @@ import numpy as np
 import yaml
 
 from slotpush.core.camera.images import Image, check_image, check_top_down, read_image, write_image
-from slotpush.core.errors import require
+from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.csv_rows import read_rows
 from slotpush.core.formats.fields import Fields
 from slotpush.core.formats.files import stamp, written_aside
@@ -90,7 +90,7 @@ class Recorder:
         )
 
     def add(self, before: Image, after: Image, push: Push) -> None:
-        """The row is written last, so a crash leaves at worst two images that no row names."""
+        """The table is replaced whole, and last, so a full disk or a crash never leaves half a row."""
         require(self.count < MAX_PUSHES, f"{self._folder} is full, at {MAX_PUSHES:,} pushes. Start another.")
         _check_push(push, self._workspace, "The push")
         for image in (before, after):
@@ -98,11 +98,17 @@ class Recorder:
         # Someone may have deleted rows and kept their images, so the count alone may name a file in use.
         pairs = ([f"images/{n:06d}_{when}.png" for when in COLUMNS[:2]] for n in count(self.count + 1))
         names = next(pair for pair in pairs if not any((self._folder / name).exists() for name in pair))
-        for name, image in zip(names, (before, after), strict=True):
-            write_image(self._folder / name, image)
-        gap = "" if self._table.read_bytes().endswith(b"\n") else "\n"
-        with self._table.open("a", encoding="utf-8") as file:
-            file.write(gap + ",".join([*names, *(f"{value:.6f}" for value in push)]) + "\n")
+        rows = self._table.read_bytes()
+        row = ",".join([*names, *(f"{value:.6f}" for value in push)])
+        try:
+            for name, image in zip(names, (before, after), strict=True):
+                write_image(self._folder / name, image)
+            with written_aside(self._table) as aside:
+                aside.write_bytes(rows.removesuffix(b"\n") + f"\n{row}\n".encode())
+        except (SlotpushError, OSError):
+            for name in names:
+                (self._folder / name).unlink(missing_ok=True)
+            raise
         self.count += 1
 
 
