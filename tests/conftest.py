@@ -14,6 +14,13 @@ settings.load_profile("seeded")
 FIRST_RELEASE = "9430155"
 
 
+@pytest.fixture(autouse=True)
+def prompt_camera(monkeypatch):
+    """A simulated camera does not lag by a second, so the loop need not wait that long for it."""
+    monkeypatch.setattr("slotpush.robot.freshness.LONGEST_LAG", 0.02)
+    monkeypatch.setattr("slotpush.robot.freshness.PAUSE", 0.002)
+
+
 @pytest.fixture(scope="session")
 def first_release(tmp_path_factory):
     """The bundle that the first release shipped, which has format version 1. Only git's history holds it."""

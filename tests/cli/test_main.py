@@ -7,7 +7,7 @@ import warnings
 
 import pytest
 
-from slotpush.cli import export
+from slotpush.cli import collect, export
 from slotpush.cli.main import main
 
 
@@ -33,6 +33,12 @@ def test_a_warning_is_one_plain_line(monkeypatch, capfd):
 
 def test_sigterm_ends_a_command_with_a_message(monkeypatch, capfd):
     assert run_as_command(monkeypatch, lambda: signal.raise_signal(signal.SIGTERM)) == 143
+    assert capfd.readouterr().err == "slotpush: interrupted.\n"
+
+
+def test_only_a_command_that_resumes_says_so(monkeypatch, capfd):
+    monkeypatch.setattr(collect.Command, "run", lambda _: signal.raise_signal(signal.SIGINT))
+    assert main(["collect", "--pushes", "3", "--out", "anywhere"]) == 130
     assert "the same command resumes" in capfd.readouterr().err
 
 

@@ -1,7 +1,13 @@
+import errno
 import io
 import json
+import os
+import shlex
 import sys
+from html import escape
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -31,7 +37,9 @@ class Arm:
         if max(point.x for point in waypoints) > self.reach:
             raise Unreachable
         calls.append("push" if len(waypoints) == 4 else "hover")
-        if fault:
+        if callable(fault):
+            fault()
+        elif fault:
             raise fault
         if len(waypoints) == 4:
             seen, *_, info = env.step(np.array([*waypoints[1][:2], *waypoints[2][:2]]))
@@ -97,13 +105,52 @@ def test_no_push_follows_a_bad_or_unconfirmed_hover(cell, tmp_path, reach, typed
     assert status == 2 and words in message and "push" not in cell.calls
 
 
-@pytest.mark.parametrize(("fault", "status"), [(OSError("<b>jam</b>"), 2), (KeyboardInterrupt(), 130)])
+@pytest.mark.parametrize(
+    ("fault", "status"),
+    [(OSError("<b>jam</b>"), 2), (RuntimeError("<b>jam</b>"), 2), (KeyboardInterrupt(), 130)],
+)
 def test_a_failure_stops_the_arm_and_still_leaves_a_report(cell, tmp_path, fault, status):
     cell.fault = fault
     assert cell.run("--move --skip-hover")[0] == status
     assert cell.calls == ["open", "push", "stop", "close"]
     page = (tmp_path / "out" / "report.html").read_text()
     assert "<img" in page and "<b>jam" not in page and ("&lt;b&gt;jam" in page or "interrupted" in page)
+
+
+def test_the_report_is_on_disk_before_the_arm_moves(cell):
+    pages = []
+    cell.fault = lambda: pages.append(Path("out/report.html").read_text())
+    cell.run("--move --skip-hover --max-pushes 1")
+    assert "unfinished" in pages[0] and "001.png" in pages[0]
+
+
+def test_neither_a_full_disk_nor_a_failed_close_hides_the_arms_error(cell, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def overheat():
+        monkeypatch.setattr(os, "fsync", fail)
+        raise RuntimeError("servo 3 overheated")
+
+    cell.fault, cell.Camera.close, cell.Arm.close = overheat, fail, fail
+    status, message = cell.run("--move --skip-hover")
+    assert status == 2 and "servo 3 overheated" in message.splitlines()[-1]
+    assert "not up to date" in message and "camera could not be closed" in message
+
+
+def test_a_refusal_comes_with_the_command_that_repeats_it(cell, tmp_path, monkeypatch, capfd):
+    image = cell.seen["image"]
+    cell.seen["image"] = cv2.circle(image.copy(), (60, 60), 20, (200, 30, 160), -1)
+    status, result = cell.run("--patience 0 --facing")
+    assert (status, result["code"]) == (2, "objects_differ")
+    assert escape(result["repeat"]) in Path(result["report"]).read_text()
+    assert cell.run("--others free --out free")[1]["status"] == "dry_run"
+    Path("goal.png").unlink()
+    monkeypatch.chdir(tmp_path.parent)
+    words = shlex.split(result["repeat"])
+    assert main([*words[1:], "--json"]) == 2 and "--facing" in words
+    assert json.loads(capfd.readouterr().out)["reason"] == result["reason"]
+    np.testing.assert_array_equal(read_image(Path(words[2])), cell.seen["image"])
 
 
 @pytest.mark.parametrize(

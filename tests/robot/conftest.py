@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -20,8 +21,13 @@ class Cell:
     def __init__(self, env):
         self.env, self.calls = env, []
         self.seen, self.info = env.reset(seed=1)
-        self.planner = Planner.load(setup=env.setup)
+        self.planner = Planner.load("compact", setup=env.setup)
         self.goal = self.planner.goal_from_image(self.seen["goal"], 0.02, None)
+
+    @property
+    def steps(self):
+        """The calls, with the reads of one look as one."""
+        return [call for call, _ in groupby(self.calls)]
 
     def read(self):
         self.calls.append("read")

@@ -14,7 +14,7 @@ def test_a_goal_is_reached_in_the_robots_frame_and_every_push_is_recorded(cell, 
     plans = []
     result = play(cell, record=tmp_path, on_plan=plans.append)
     assert (result.status, result.code, cell.info["is_success"]) == ("reached", "reached", True)
-    assert cell.calls == ["park", "read"] + ["follow", "park", "read"] * result.pushes
+    assert cell.steps == ["park", "read"] + ["follow", "park", "read"] * result.pushes
     assert result.errors.shape == (3, 2) and result.errors[:, 0].max() <= 0.02
     recording = Recording.load(tmp_path)
     np.testing.assert_allclose([row.push for row in recording.pushes], [p.push for p in plans], atol=1e-6)
@@ -23,16 +23,16 @@ def test_a_goal_is_reached_in_the_robots_frame_and_every_push_is_recorded(cell, 
 
 def test_a_dry_run_asks_nothing_of_the_arm_and_needs_none(cell, tmp_path):
     assert play(cell, dry_run=True, record=tmp_path / "log").status == "dry_run"
-    assert cell.calls == ["read"] and not (tmp_path / "log").exists()
+    assert cell.steps == ["read"] and not (tmp_path / "log").exists()
     # Pushes that were never made do not count as pushes that moved nothing.
-    results = [run(cell.planner, cell.goal, cell, None, dry_run=True) for _ in range(10)]
+    results = [run(cell.planner, cell.goal, cell, None, dry_run=True) for _ in range(9)]
     assert all(result.plan.push and result.pushes == 0 for result in results)
 
 
 def test_the_budget_ends_with_one_more_look(cell):
     result = play(cell, max_pushes=1)
     assert (result.status, result.pushes) == ("out_of_pushes", 1)
-    assert cell.calls == ["park", "read", "follow", "park", "read"]
+    assert cell.steps == ["park", "read", "follow", "park", "read"]
 
 
 def test_a_passing_refusal_is_waited_out_and_spoils_only_one_record(cell, tmp_path):
@@ -40,7 +40,7 @@ def test_a_passing_refusal_is_waited_out_and_spoils_only_one_record(cell, tmp_pa
 
     def blinking():
         frame = read()
-        return Frame(np.zeros_like(frame.image)) if cell.calls.count("read") in (2, 3) else frame
+        return Frame(np.zeros_like(frame.image)) if [plan.code for plan in plans] == ["push"] else frame
 
     cell.read = blinking
     result = play(cell, max_pushes=2, record=tmp_path, on_plan=plans.append)

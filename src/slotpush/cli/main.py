@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ COMMANDS = (
     "replay",
     "finetune",
 )
+WITH_DRIVERS = ("run", "snapshot", "calibrate")  # a driver may raise anything
+RESUMABLE = ("evaluate", "pipeline", "collect", "train", "reproduce", "finetune")
 EXTRAS = {
     "arm": ("mink", "mujoco"),
     "bags": ("rosbags",),
@@ -79,22 +82,14 @@ def main(argv: list[str] | None = None) -> int:
         with _stdout_to_stderr(), warnings.catch_warnings(), handled(_terminate, (signal.SIGTERM,)):
             warnings.showwarning = _show_warning
             result, text = command.run()
-    except SlotpushError as error:
-        return _fail(str(error))
-    except OSError as error:
-        return _fail(disk_full(error, error.filename or "a file") if error.errno in DISK_FULL else str(error))
-    except ModuleNotFoundError as error:
-        missing = (error.name or "").partition(".")[0]
-        extras = [extra for extra, modules in EXTRAS.items() if missing in modules]
-        if not extras:
+    except Exception as error:
+        if (message := _explain(error, argv[0])) is None:
             raise
-        extra = "train" if "train" in extras and argv[0] in ("train", "export") else extras[0]
-        return _fail(
-            f"`{argv[0]}` needs {missing}, which comes with the [{extra}] extra. "
-            f'In the slotpush checkout, run: pip install ".[{extra}]"'
-        )
+        print(f"slotpush: {message}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt as stop:
-        print("slotpush: interrupted. Finished work is kept; the same command resumes it.", file=sys.stderr)
+        resumes = " Finished work is kept; the same command resumes it." * (argv[0] in RESUMABLE)
+        print(f"slotpush: interrupted.{resumes}", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
     # Under torchrun every rank has the same result.
     if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0":
@@ -110,9 +105,23 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print("slotpush: warning:", *str(message).split(), file=sys.stderr)
 
 
-def _fail(message: str) -> int:
-    print(f"slotpush: {message}", file=sys.stderr)
-    return 2
+def _explain(error: Exception, command: str) -> str | None:
+    """The message for an error that a user can mend, or None for a fault of our own."""
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
+        return disk_full(error, error.filename or "a file")
+    if isinstance(error, SlotpushError | OSError):
+        return str(error)
+    missing = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+    if extras := [extra for extra, modules in EXTRAS.items() if missing in modules]:
+        extra = "train" if "train" in extras and command in ("train", "export") else extras[0]
+        return (
+            f"`{command}` needs {missing}, which comes with the [{extra}] extra. "
+            f'In the slotpush checkout, run: pip install ".[{extra}]"'
+        )
+    if command in WITH_DRIVERS:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+    return None
 
 
 @contextmanager

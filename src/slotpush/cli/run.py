@@ -1,9 +1,9 @@
 """`slotpush run`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tyro
 
@@ -26,6 +26,10 @@ class Command:
     """Metres, for a goal picture."""
     angle_tolerance: float | None = 0.17
     """Radians, for a goal picture. None: only positions count."""
+    facing: bool = False
+    """For a goal picture: prints must face as they do in it."""
+    others: Literal["refused", "free"] = "refused"
+    """Objects that a goal picture lacks."""
     out: Path | None = None
     """A new folder for the pictures and the report. By default runs/DATE-TIME."""
     record: Path | None = None
@@ -37,34 +41,31 @@ class Command:
     library: Path | None = None
     """A library file, to name your own objects."""
     bundle: Path | None = None
-    """The model. By default the shipped one."""
+    """The model: a bundle's folder, `everyday` or `compact`."""
     seed: int = 0
     """Draws the search's samples."""
     json: bool = False
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        from slotpush.planner import Planner
         from slotpush.planner.waypoints import table_pose
-        from slotpush.robot.blocking import extras
-        from slotpush.workflows.run.session import Options, run_setup
-        from slotpush.workflows.run.snapshot import read_snapshot
+        from slotpush.robot.blocking import Options
+        from slotpush.workflows.run.inputs import Inputs
+        from slotpush.workflows.run.report import Report
+        from slotpush.workflows.run.session import run_setup
 
-        planner = Planner.load(self.bundle, seed=self.seed, setup=self.setup, library=self.library)
-        if self.goal.suffix.lower() in (".yaml", ".yml"):
-            goal = planner.goal_from_file(self.goal)
-        else:
-            frame, tolerances = read_snapshot(self.goal), (self.position_tolerance, self.angle_tolerance)
-            goal = planner.goal_from_image(frame.image, *tolerances, **extras(frame))
-        options = Options(
-            self.move, not self.skip_hover, self.max_pushes, self.record, self.patience, self.timeout
-        )
-        out = self.out or Path("runs", datetime.now().strftime("%Y-%m-%d-%H%M%S"))
-        result = run_setup(self.setup, planner, goal, options, out)
+        options = Options(self.max_pushes, not self.move, self.record, self.patience, self.timeout)
+        inputs = Inputs(**{field.name: getattr(self, field.name) for field in fields(Inputs)})
+        report = Report(self.out or Path("runs", datetime.now().strftime("%Y-%m-%d-%H%M%S")), inputs)
+        planner, goal = inputs.load()
+        assert goal is not None
+        result = run_setup(planner, goal, options, not self.skip_hover, report)
         lines = [f"{result['status']} after {result['pushes']} pushes: {result['reason']}"]
         if result["status"] == "dry_run":
             lines.append(
                 f"With --move, the tip would go through these points of `{table_pose(planner.setup).parent}`:"
             )
             lines += [f"  {x:7.3f} {y:7.3f} {z:7.3f}" for x, y, z, _ in result["waypoints"]]
+        if result["repeat"]:
+            lines.append(f"To repeat the refusal: {result['repeat']}")
         return result, "\n".join([*lines, f"See {result['report']}."])

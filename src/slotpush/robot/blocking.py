@@ -1,15 +1,18 @@
 """The loop, for a camera and an arm whose calls block."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from slotpush.core.errors import require
 from slotpush.core.formats.recording import Recorder
-from slotpush.planner import Goal, Plan, Planner
+from slotpush.planner import Code, Goal, Plan, Planner
+from slotpush.robot.freshness import FreshFrames
 from slotpush.robot.interfaces import Arm, Camera, Frame, Unreachable
 from slotpush.robot.loop import Look, Result, rearrange
 from slotpush.robot.watchdog import TIMEOUT, Watchdog
@@ -18,6 +21,22 @@ PATIENCE = 15.0  # s
 RETRY = 0.1  # s between looks while a refusal lasts
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`run`'s arguments of the same names."""
+
+    max_pushes: int
+    dry_run: bool
+    record: Path | str | None
+    patience: float
+    timeout: float
+
+    def __post_init__(self) -> None:
+        require(self.max_pushes >= 0, f"max_pushes must be zero or more, not {self.max_pushes}.")
+        require(self.patience >= 0, f"patience must be zero or more seconds, not {self.patience}.")
+        require(self.timeout > 0, f"timeout must be above zero seconds, not {self.timeout}.")
 
 
 def run(
@@ -37,23 +56,36 @@ def run(
 
     `arm.stop` is called before any exception leaves, and when a call outlasts `timeout` seconds.
     """
+    report = on_plan or (lambda _: None)
+    options = Options(max_pushes, dry_run, record, patience, timeout)
+    return play(planner, goal, camera, arm, options, report)
+
+
+def play(
+    planner: Planner,
+    goal: Goal,
+    camera: Camera,
+    arm: Arm | None,
+    options: Options,
+    on_plan: Callable[[Plan], None],
+    on_look: Callable[[Frame, Plan], None] = lambda *_: None,
+) -> Result:
+    """`run`, for the commands, which also hear of every frame that is planned on."""
     require(hasattr(camera, "read"), f"The camera, a {type(camera).__name__}, has no `read` method.")
-    for method in () if dry_run and arm is None else ("follow", "park", "stop"):
+    for method in () if options.dry_run and arm is None else ("follow", "park", "stop"):
         require(hasattr(arm, method), f"The arm, a {type(arm).__name__}, has no `{method}` method.")
-    with Watchdog(arm, timeout) as watchdog:
+    with Watchdog(arm, options.timeout) as watchdog:
         require(isinstance(goal, Goal), "The goal must come from one of the planner's goal_from_... methods.")
-        require(max_pushes >= 0, f"max_pushes must be zero or more, not {max_pushes}.")
-        require(patience >= 0, f"patience must be zero or more seconds, not {patience}.")
-        require(timeout > 0, f"timeout must be above zero seconds, not {timeout}.")
         setup = planner.setup
-        recorder = None if record is None or dry_run else Recorder(record, setup)
-        cell = _Cell(planner, goal, camera, watchdog, patience, on_plan)
-        if not dry_run:
+        recorder = None if options.record is None or options.dry_run else Recorder(options.record, setup)
+        if not options.dry_run:
             watchdog.park()
+        frames = FreshFrames(partial(read_frame, camera, watchdog), setup)
+        cell = _Cell(planner, goal, frames, watchdog, options.patience, on_plan, on_look)
         own = planner.reachable
         planner.reachable = own or getattr(arm, "reachable", None)
         try:
-            return finish(rearrange(cell, setup, max_pushes, dry_run, recorder))
+            return finish(rearrange(cell, setup, options.max_pushes, options.dry_run, recorder))
         finally:
             planner.reachable = own
 
@@ -86,12 +118,14 @@ def extras(frame: Frame) -> dict[str, Any]:
 class _Cell:
     planner: Planner
     goal: Goal
-    camera: Camera
+    frames: FreshFrames
     watchdog: Watchdog
     patience: float
-    on_plan: Callable[[Plan], None] | None
+    on_plan: Callable[[Plan], None]
+    on_look: Callable[[Frame, Plan], None]
     _executed: bool = False  # a push that this goal was given before this run may never have been made
     _deadline: float = 0.0
+    _confirming: bool = False  # the last frame that could be trusted showed the goal
 
     async def look(self) -> Look:
         look = self._look()
@@ -113,18 +147,24 @@ class _Cell:
         except Unreachable:
             return False
         self.watchdog.park()
+        self.frames.arm_moved()
         return True
 
     def report(self, plan: Plan) -> None:
-        if self.on_plan is not None:
-            self.on_plan(plan)
+        self.on_plan(plan)
 
     def warn(self, message: str) -> None:
         warnings.warn(message, stacklevel=1)
 
     def _look(self) -> Look:
-        frame = read_frame(self.camera, self.watchdog)
+        sight = self.frames.take(self._confirming)
+        frame, fault = sight.frame, self.frames.fault(sight)
         with self.watchdog.timing("The planner"):
-            return Look(
-                frame.image, self.planner.plan(frame.image, self.goal, self._executed, **extras(frame))
-            )
+            age = math.inf if fault else None  # the planner then learns nothing from this frame
+            plan = self.planner.plan(frame.image, self.goal, self._executed, age=age, **extras(frame))
+        if fault:
+            plan = replace(plan, reason=fault)
+        if plan.errors is not None:
+            self._confirming = plan.code == Code.REACHED
+        self.on_look(frame, plan)
+        return Look(frame.image, plan)

@@ -3,18 +3,16 @@
 It is a coroutine so that a ROS node can serve its topics while the loop waits for a frame or a push.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from slotpush.core.errors import SlotpushError
 from slotpush.core.formats.recording import Recorder
-from slotpush.core.geometry import Push
 from slotpush.core.setup import Setup
 from slotpush.planner import Code, Plan
+from slotpush.robot.strokes import Strokes
 
 # Refusals that a later frame may not repeat, such as those of a hand, a flash or a late frame.
 PASSING = (
@@ -81,11 +79,16 @@ class Cell(Protocol):
 async def rearrange(
     cell: Cell, setup: Setup, max_pushes: int, dry_run: bool, recorder: Recorder | None
 ) -> Result:
-    log = _PushLog(recorder, setup, cell.warn)
-    pushes, out_of_reach, errors = 0, 0, None
+    """`reached` counts once two looks in a row have said so."""
+    strokes = Strokes(setup, recorder, cell.warn)
+    pushes, out_of_reach, errors, claimed = 0, 0, None, False
     while True:
-        image, plan = await _settled_look(cell, log)
+        image, plan = await _settled_look(cell, strokes)
         errors = errors if plan.errors is None else plan.errors
+        if plan.code == Code.REACHED and not claimed:
+            claimed = True
+            continue
+        claimed, plan = False, strokes.judged(plan)
         if plan.push is None:
             blamed = out_of_reach > 0 and plan.code == Code.NO_PROGRESS
             note = f" The last {out_of_reach} were out of the robot's reach." * blamed
@@ -96,21 +99,21 @@ async def rearrange(
             reason = f"The {max_pushes} pushes are spent. {plan.reason}"
             return Result(Halt.OUT_OF_PUSHES, reason, pushes, errors, plan)
         cell.report(plan)
-        log.begin(image, plan.push)
+        strokes.begin(image, plan)
         if await cell.push(plan):
             pushes, out_of_reach = pushes + 1, 0
         else:
             # The planner will see that this push moved nothing, and start no stroke there again.
             out_of_reach += 1
-            log.forget()
+            strokes.forget()
 
 
-async def _settled_look(cell: Cell, log: "_PushLog") -> Look:
+async def _settled_look(cell: Cell, strokes: Strokes) -> Look:
     """The first look that is no passing refusal, or the last refusal."""
     look, reported = await cell.look(), None
     while look.plan.code in PASSING:
         if look.plan.code != Code.STALE_FRAME:
-            log.forget()  # something other than the push may have moved the objects
+            strokes.forget()  # something other than the push may have moved the objects
         if look.plan.code != reported:
             cell.report(look.plan)
             reported = look.plan.code
@@ -118,28 +121,5 @@ async def _settled_look(cell: Cell, log: "_PushLog") -> Look:
             break
         look = again
     if look.plan.errors is not None:
-        log.finish(look.image)
+        strokes.finish(*look)
     return look
-
-
-class _PushLog:
-    """Holds a push until the next look shows what it did."""
-
-    def __init__(self, recorder: Recorder | None, setup: Setup, warn: Callable[[str], None]) -> None:
-        self._recorder, self._setup, self._warn = recorder, setup, warn
-        self._pending: tuple[np.ndarray, Push] | None = None
-
-    def begin(self, before: np.ndarray, push: Push) -> None:
-        if self._recorder is not None:
-            self._pending = self._setup.top_down(before).copy(), push  # a camera may reuse its buffer
-
-    def forget(self) -> None:
-        self._pending = None
-
-    def finish(self, after: np.ndarray) -> None:
-        pending, self._pending = self._pending, None
-        if self._recorder is not None and pending is not None:
-            try:
-                self._recorder.add(pending[0], self._setup.top_down(after), pending[1])
-            except (SlotpushError, OSError) as error:
-                self._warn(f"The push was not recorded: {error}")

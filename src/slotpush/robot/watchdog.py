@@ -111,13 +111,18 @@ class Watchdog:
         heeded = {number for number, earlier in self._handlers.items() if earlier != signal.SIG_IGN}
         while not self._leaving:
             rung = self._alarm.recv(64) if select.select([self._alarm], [], [], TICK)[0] else b""
-            self._overdue = time.monotonic() > self._deadline
+            self._overdue = time.monotonic() > max(self._deadline, self._arms_deadline())
             self._signalled = bool(heeded.intersection(rung))
             if self._overdue or self._signalled:
                 self._begin_stop()
                 if self._overdue and self._handlers:
                     _interrupt_main()
                 return
+
+    def _arms_deadline(self) -> float:
+        """An arm that times its own paths moves its `deadline` on while it makes progress."""
+        deadline = getattr(self._arm, "deadline", None)
+        return deadline if isinstance(deadline, float) else 0.0
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         earlier = self._handlers[number]

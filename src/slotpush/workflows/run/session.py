@@ -1,45 +1,28 @@
 """A run with the safeguards of a first one: a dry run, a hover, and a question before any push."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.setup import Setup
 from slotpush.planner import Goal, Plan, Planner
-from slotpush.robot import Arm, Camera, Result, Unreachable, open_arm, open_camera, run
-from slotpush.robot.blocking import finish
+from slotpush.robot import Camera, Result, Unreachable, open_arm, open_camera
+from slotpush.robot.blocking import Options, finish, play
 from slotpush.robot.hover import Path as TipPath
 from slotpush.robot.hover import corner_paths, hover
 from slotpush.robot.watchdog import Watchdog
+from slotpush.workflows.run.closing import opened
 from slotpush.workflows.run.report import Report
 
 
-@dataclass(frozen=True)
-class Options:
-    move: bool
-    hover: bool
-    max_pushes: int
-    record: Path | None
-    patience: float
-    timeout: float
-
-
-def run_setup(setup_file: Path, planner: Planner, goal: Goal, options: Options, out: Path) -> dict[str, Any]:
+def run_setup(planner: Planner, goal: Goal, options: Options, hovers: bool, report: Report) -> dict[str, Any]:
     """The report is written however the run ends."""
-    report = Report(out)
-    with open_camera(setup_file) as camera:
-        try:
-            result = _run(setup_file, planner, goal, camera, options, partial(_show, report))
-        except BaseException as error:
-            interrupted = isinstance(error, KeyboardInterrupt | SystemExit)
-            report.write("interrupted" if interrupted else "failed", str(error))
-            raise
-    report.add(result.plan)
-    report.write(result.status, result.reason)
+    with opened(open_camera(report.inputs.setup), "camera") as camera, report:
+        result = _run(planner, goal, camera, options, hovers, report)
+        report.add(result.plan)
+        report.end(result.status, result.reason)
     return {
         "status": result.status,
         "code": result.code.value,
@@ -48,39 +31,16 @@ def run_setup(setup_file: Path, planner: Planner, goal: Goal, options: Options, 
         "errors": None if result.errors is None else result.errors.tolist(),
         "waypoints": [list(waypoint) for waypoint in result.plan.waypoints],
         "report": str(report.page),
+        "repeat": report.repeat,
     }
 
 
-def _run(
-    setup_file: Path,
-    planner: Planner,
-    goal: Goal,
-    camera: Camera,
-    options: Options,
-    on_plan: Callable[[Plan], None],
-) -> Result:
-    play = partial(run, planner, goal, camera, patience=options.patience, timeout=options.timeout)
-    if not options.move:
-        return play(None, dry_run=True, on_plan=on_plan)  # connecting to an arm may already move it
-    setup = planner.setup
-    require(
-        setup.pusher.lifts or not options.hover,
-        "A tip that cannot rise cannot hover. Check the calibration by hand, and give --skip-hover.",
-    )
-    with open_arm(setup_file) as arm:
-        if setup.calibration is None or setup.calibration.table_pose is None:
-            _say("The setup does not say where the robot is, so the waypoints are in the table's frame.")
-        if options.hover:
-            first = play(arm, max_pushes=0, on_plan=on_plan)  # parks, and finds how high the tip must travel
-            if first.plan.push is None:
-                return first
-            _hover(arm, setup, first.plan.travel_height or setup.pusher.travel_height, options.timeout)
-        return play(arm, options.max_pushes, record=options.record, on_plan=on_plan)
+def hover_corners(watchdog: Watchdog, setup: Setup, height: float | None) -> str:
+    """Take the tip over each corner, and say which it reached. Too few are an error."""
+    height = height or setup.pusher.travel_height
 
-
-def _hover(arm: Arm, setup: Setup, height: float, timeout: float) -> None:
     async def move(corner: str, path: TipPath) -> bool:
-        _say(f"Hovering over the {corner} corner, {height * 1000:.0f} mm above the table.")
+        say(f"Hovering over the {corner} corner, {height * 1000:.0f} mm above the table.")
         try:
             watchdog.follow(path)
         except Unreachable:
@@ -88,10 +48,47 @@ def _hover(arm: Arm, setup: Setup, height: float, timeout: float) -> None:
         watchdog.park()
         return True
 
-    with Watchdog(arm, timeout) as watchdog:
-        enough, reason = finish(hover(corner_paths(setup, height), move))
-        require(enough, f"{reason} Check the calibration, or make the workspace smaller.")
-    _say(f"{reason}\nWas the tip over each of them? Type y to push: ", end="")
+    enough, reason = finish(hover(corner_paths(setup, height), move))
+    require(enough, f"{reason} Check the calibration, or make the workspace smaller.")
+    return reason
+
+
+def check_hover(setup: Setup) -> None:
+    require(
+        setup.pusher.lifts,
+        "A tip that cannot rise cannot hover. Check the calibration by hand, and give --skip-hover.",
+    )
+
+
+def say(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
+
+
+def _run(
+    planner: Planner, goal: Goal, camera: Camera, options: Options, hovers: bool, report: Report
+) -> Result:
+    setup = planner.setup
+    go = partial(play, planner, goal, camera, on_plan=partial(_show, report), on_look=report.saw)
+    if options.dry_run:
+        return go(None, options)  # connecting to an arm may already move it
+    if hovers:
+        check_hover(setup)
+    with opened(open_arm(report.inputs.setup), "arm") as arm:
+        if setup.calibration is None or setup.calibration.table_pose is None:
+            say("The setup does not say where the robot is, so the waypoints are in the table's frame.")
+        if hovers:
+            # This parks, and finds how high the tip must travel.
+            first = go(arm, replace(options, max_pushes=0, record=None))
+            if first.plan.push is None:
+                return first
+            with Watchdog(arm, options.timeout) as watchdog:
+                reason = hover_corners(watchdog, setup, first.plan.travel_height)
+            _confirm(reason)
+        return go(arm, options)
+
+
+def _confirm(reason: str) -> None:
+    say(f"{reason}\nWas the tip over each of them? Type y to push: ", end="")
     if not (answer := sys.stdin.readline()):
         raise SlotpushError("Nobody confirmed the hover. Once you have seen a good one, give --skip-hover.")
     require(
@@ -103,10 +100,6 @@ def _hover(arm: Arm, setup: Setup, height: float, timeout: float) -> None:
 def _show(report: Report, plan: Plan) -> None:
     report.add(plan)
     if plan.errors is None:
-        _say(f"Waiting: {plan.reason}")
+        say(f"Waiting: {plan.reason}")
     else:
-        _say(f"Push {report.pushes}: {plan.reason} The worst is {plan.errors[:, 0].max() * 1000:.0f} mm off.")
-
-
-def _say(text: str, end: str = "\n") -> None:
-    print(text, end=end, file=sys.stderr, flush=True)
+        say(f"Push {report.pushes}: {plan.reason} The worst is {plan.errors[:, 0].max() * 1000:.0f} mm off.")

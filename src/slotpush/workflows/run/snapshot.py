@@ -11,6 +11,7 @@ from slotpush.core.formats.files import written_aside
 from slotpush.robot import Frame, open_camera
 from slotpush.robot.blocking import read_frame
 from slotpush.robot.watchdog import Watchdog
+from slotpush.workflows.run.closing import opened
 
 
 def depth_path(image_path: Path) -> Path:
@@ -19,7 +20,7 @@ def depth_path(image_path: Path) -> Path:
 
 def take_snapshot(setup_file: Path, path: Path) -> Frame:
     require(path.suffix.lower() == ".png", f"A snapshot is a PNG file, so {path} must end in .png.")
-    with open_camera(setup_file) as camera, Watchdog(None) as watchdog:
+    with opened(open_camera(setup_file), "camera") as camera, Watchdog(None) as watchdog:
         frame = read_frame(camera, watchdog)
     write_image(path, check_image(frame.image, "The camera's image"))
     if frame.depth is None:
