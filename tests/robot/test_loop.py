@@ -1,5 +1,6 @@
 """What holds under any order of faults, through the whole of `slotpush run`."""
 
+import csv
 import sys
 import tempfile
 from itertools import pairwise
@@ -13,7 +14,6 @@ from hypothesis import strategies as st
 
 from slotpush.cli.main import main
 from slotpush.core.camera.images import read_image, write_image
-from slotpush.core.formats.csv_rows import read_rows
 from slotpush.robot import Frame, Unreachable
 from slotpush.sim.env import TabletopEnv
 
@@ -78,8 +78,8 @@ def test_the_arm_ends_at_rest_with_a_report_and_no_false_claim_or_row(env, seed,
         status = main(f"run goal.png --setup setup.yaml --out out --record log {FLAGS}".split())
         page = Path("out/report.html").read_text()
         rows = [
-            [read_image(Path("log", row.text(key))).tobytes() for key in ("before", "after")]
-            for row in read_rows(Path("log/pushes.csv"), ("before", "after"))
+            [read_image(Path("log", row[key])).tobytes() for key in ("before", "after")]
+            for row in csv.DictReader(Path("log/pushes.csv").read_text().splitlines())
         ]
     assert status in (0, 2, 130) and "unfinished" not in page
     assert not cell.moving and not cell.landed

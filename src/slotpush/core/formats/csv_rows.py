@@ -6,21 +6,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.formats.fields import Fields
+from slotpush.core.formats.schema import Schema, parse
 
 MAX_BYTES = 10_000_000
 HEADER_WITHIN = 20  # lines
 _DELIMITERS = ",;\t"
 
 
-class _Row(Fields):
-    def _parse(self, text: str) -> float:
-        """A comma within a cell is a decimal one: metres and radians never run to thousands."""
-        return float(text.replace(",", "."))
+def read_rows(path: Path, schema: type[Schema]) -> Iterator[tuple[str, Schema]]:
+    """Each row's place, for messages, and its values.
 
-
-def read_rows(path: Path, columns: Sequence[str]) -> Iterator[Fields]:
-    """Columns may come in any order, among others. Blank lines and lines above the header are skipped."""
+    Columns may come in any order, among others. Blank lines and lines above the header are skipped.
+    """
+    columns = tuple(schema.model_fields)
+    numbers = {name for name, column in schema.model_fields.items() if column.annotation is float}
     require(path.is_file(), f"There is no file at {path}.")
     require(path.stat().st_size <= MAX_BYTES, f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
     try:
@@ -36,7 +35,13 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[Fields]:
                 "and quote a name that holds a comma.",
             )
             if any(cells):
-                yield _Row(dict(zip(header, cells, strict=False)), where, None)
+                # A comma within a number is a decimal one: metres and radians never run to thousands.
+                row = {
+                    name: cell.replace(",", ".") if name in numbers else cell
+                    for name, cell in zip(header, cells, strict=False)
+                    if name in columns
+                }
+                yield where, parse(schema, row, where)
     except UnicodeDecodeError as error:
         raise SlotpushError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
     except csv.Error as error:

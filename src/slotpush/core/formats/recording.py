@@ -12,7 +12,7 @@ import math
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import yaml
@@ -20,17 +20,46 @@ import yaml
 from slotpush.core.camera.images import Image, check_image, check_top_down, read_image, write_image
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.csv_rows import read_rows
-from slotpush.core.formats.fields import Fields
 from slotpush.core.formats.files import stamp, written_aside
+from slotpush.core.formats.schema import Number, Section, read_file, within
 from slotpush.core.geometry import Push
 from slotpush.core.setup import RADIUS_RANGE, Setup
 from slotpush.core.workspace import WORKSPACE_RANGE, Workspace
 
 SETTINGS_FILE = "recording.yaml"
 PUSHES_FILE = "pushes.csv"
-COLUMNS = ("before", "after", "push_x0", "push_y0", "push_x1", "push_y1")
 MAX_PUSHES = 20_000
 OVERHANG = 0.05  # m; a stroke may reach in from just outside the workspace
+
+
+_Side = Annotated[Number, within(*WORKSPACE_RANGE, "metres")]
+_Place = Annotated[Number, within(-WORKSPACE_RANGE[1], WORKSPACE_RANGE[1], "metres")]
+
+
+class _Table(Section):
+    width: _Side
+    height: _Side
+
+
+class _Tool(Section):
+    radius: Annotated[Number, within(*RADIUS_RANGE, "metres")]
+
+
+class _Settings(Section):
+    workspace: _Table
+    pusher: _Tool
+
+
+class _Row(Section):
+    before: str
+    after: str
+    push_x0: _Place
+    push_y0: _Place
+    push_x1: _Place
+    push_y1: _Place
+
+
+COLUMNS = tuple(_Row.model_fields)
 
 
 class RecordedPush(NamedTuple):
@@ -128,26 +157,24 @@ def _read_settings(folder: Path) -> tuple[Workspace, float]:
         f"{folder} is not a recording: it has no {SETTINGS_FILE}. That file holds two lines, such as "
         "`workspace: {width: 0.6, height: 0.6}` and `pusher: {radius: 0.008}`.",
     )
-    fields = Fields.read(folder / SETTINGS_FILE, "recording", ("workspace", "pusher"))
-    table = fields.section("workspace", ("width", "height"))
-    return (
-        Workspace(*(table.number(side, *WORKSPACE_RANGE, "metres") for side in ("width", "height"))),
-        fields.section("pusher", ("radius",)).number("radius", *RADIUS_RANGE, "metres"),
-    )
+    file = read_file(_Settings, folder / SETTINGS_FILE, "recording")
+    return Workspace(file.workspace.width, file.workspace.height), file.pusher.radius
 
 
 def _read_pushes(folder: Path, workspace: Workspace) -> tuple[RecordedPush, ...]:
     pushes: list[RecordedPush] = []
-    for row in read_rows(folder / PUSHES_FILE, COLUMNS):
-        if len(pushes) == MAX_PUSHES:
-            row.fail(f"over the limit of {MAX_PUSHES:,} pushes. Split the recording.")
-        before, after = (folder / row.text(key).replace("\\", "/") for key in COLUMNS[:2])
+    for where, row in read_rows(folder / PUSHES_FILE, _Row):
+        require(
+            len(pushes) < MAX_PUSHES,
+            f"{where}: over the limit of {MAX_PUSHES:,} pushes. Split the recording.",
+        )
+        before, after = (folder / name.replace("\\", "/") for name in (row.before, row.after))
         for path in (before, after):
-            if not path.is_file():
-                row.fail(f"there is no image at {path}. Paths are relative to the folder.")
-        reach = WORKSPACE_RANGE[1]
-        push = Push(*(row.number(key, -reach, reach, "metres") for key in COLUMNS[2:]))
-        _check_push(push, workspace, f"{row.where}: the push")
+            require(
+                path.is_file(), f"{where}: there is no image at {path}. Paths are relative to the folder."
+            )
+        push = Push(row.push_x0, row.push_y0, row.push_x1, row.push_y1)
+        _check_push(push, workspace, f"{where}: the push")
         pushes.append(RecordedPush(before, after, push))
     return tuple(pushes)
 
