@@ -65,3 +65,16 @@ def test_covered_corners_are_left_out():
 def test_a_frame_with_no_board(frame):
     with pytest.raises(SlotpushError, match="The frame shows no board"):
         find_board(frame, SQUARE, "The frame")
+
+
+@pytest.mark.parametrize(
+    ("squares", "legacy"), [((6, 4), True), ((8, 6), True), ((6, 5), False), ((6, 8), False), ((6, 3), False)]
+)
+def test_another_board_of_the_same_markers_is_refused(squares, legacy):
+    board = cv2.aruco.CharucoBoard(
+        squares, 1.0, 0.75, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+    )
+    board.setLegacyPattern(legacy)
+    white = board.generateImage((80 * squares[0], 80 * squares[1]))[5::10, 5::10] > 127
+    with pytest.raises(SlotpushError, match=r"another (ChArUco )?board.*slotpush calibrate board"):
+        find_board(photograph(LOOK, (0, 0, 0.3), white=white), SQUARE, "The frame")

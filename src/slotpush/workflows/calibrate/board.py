@@ -21,6 +21,7 @@ MIN_MARKERS = 2  # that agree; they only say roughly where to compare the frame 
 MIN_CORNERS = 10  # of 15
 SEARCH_SIDES = (1280, 1920, 640)  # pixels; markers read best within a narrow range of sizes
 MIN_LIKENESS = 0.8  # the correlation with the pattern around a corner that nothing covers
+MAX_STRANGERS = 1  # markers out of place; glare can spoil one, and a loose one may lie beside the page
 _ZOOM = 4  # pixels to a cell, when a frame is compared with the pattern
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-5)
 
@@ -64,12 +65,23 @@ def find_board(image: Image, square: float, name: str) -> Sighting:
                 break
             corners, pixels = _refined(grey, homography)
             if len(corners) == known >= MIN_CORNERS:
+                require(
+                    _strangers(grey, homography) <= MAX_STRANGERS,
+                    f"{name} shows another ChArUco board than slotpush's, such as a bought one or OpenCV's "
+                    "legacy pattern. Print the page from `slotpush calibrate board`, and use that.",
+                )
+                require(
+                    not _lacks_last_row(corners, homography, grey.shape),
+                    f"{name} does not show the board's last row. Uncover it, or if this is another board, "
+                    "print the page from `slotpush calibrate board`.",
+                )
                 return Sighting((corners - np.array(SQUARES) / 2) * (square, -square), pixels)
         most = max(most, len(corners))
     found = f"shows only {most} of the board's corners" if most else "shows no board"
     raise SlotpushError(
         f"{name} {found}. Lay the page from `slotpush calibrate board` flat and in full view, sharp, without "
-        "glare and not mirrored. If a square is under 20 pixels wide, print a larger one with --square."
+        "glare and not mirrored; a different board will not do. If a square is under 20 pixels wide, print a "
+        "larger one with --square."
     )
 
 
@@ -97,6 +109,40 @@ def _from_markers(grey: np.ndarray, side: int) -> np.ndarray | None:
         places[markers[ours]].reshape(-1, 2), pixels, cv2.RANSAC, tolerance
     )
     return homography if np.count_nonzero(agree) >= 4 * MIN_MARKERS else None
+
+
+def _strangers(grey: np.ndarray, homography: np.ndarray) -> int:
+    """How many markers, on the board or just round it, are not the pattern's.
+
+    Another ChArUco board has the same corners, and can have a few markers in the same places.
+    """
+    columns, rows = SQUARES[0] + 2, SQUARES[1] + 2
+    side = CELLS * _ZOOM
+    to_squares = np.array([[1, 0, 0.5 - side], [0, 1, 0.5 - side], [0, 0, side]]) / side
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    seen = cv2.warpPerspective(grey, homography @ to_squares, (columns * side, rows * side), flags=flags)
+    cells = cv2.resize(seen, (columns * CELLS, rows * CELLS), interpolation=cv2.INTER_AREA)
+    found, wanted = (
+        image.reshape(rows, CELLS, columns, CELLS).swapaxes(1, 2).reshape(-1, CELLS, CELLS).astype(float)
+        for image in (cells, np.pad(pattern(), CELLS))
+    )
+    bits = np.pad(np.ones((CELLS - 4, CELLS - 4), bool), 2)
+    margin = ~np.pad(np.ones((CELLS - 2, CELLS - 2), bool), 1)
+    white = np.indices((rows, columns)).sum(axis=0).ravel() % 2 == 1
+    is_marker = _correlation(found[:, ~bits], margin[~bits].astype(float)) > MIN_LIKENESS
+    return int((white & is_marker & (_correlation(found[:, bits], wanted[:, bits]) < 0.5)).sum())
+
+
+def _lacks_last_row(corners: np.ndarray, homography: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """A board of one row less is otherwise the same. A row that leaves the frame says nothing."""
+    ends = cv2.perspectiveTransform(np.array([[(0, SQUARES[1]), SQUARES]], float), homography)
+    return bool(corners[:, 1].max() < SQUARES[1] - 1 and ((ends >= 0) & (ends < shape[::-1])).all())
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Along the last axis; 0 where either is constant."""
+    a, b = (values - values.mean(axis=-1, keepdims=True) for values in (a, b))
+    return (a * b).sum(axis=-1) / (np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1) + 1e-9)
 
 
 def _refined(grey: np.ndarray, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,10 +14,19 @@ _TEXELS = 12  # along a cell
 _BORDER = (1, 3)  # cells of paper beside and above the pattern
 
 
-def photograph(look: Look, pose: ArrayLike = (0, 0, 0), square: float = SQUARE) -> Image:
-    """A raw frame of `look.camera`, with the board at x, y and yaw on the table."""
+def photograph(
+    look: Look, pose: ArrayLike = (0, 0, 0), square: float = SQUARE, white: np.ndarray | None = None
+) -> Image:
+    """A raw frame of `look.camera`, with the board at x, y and yaw on the table.
+
+    `white` gives the cells of another pattern than ours.
+    """
     x, y, yaw = np.asarray(pose, float)
-    cells = np.pad(np.where(pattern(), PAPER, INK), [(n, n) for n in _BORDER[::-1]], constant_values=PAPER)
+    cells = np.pad(
+        np.where(pattern() if white is None else white, PAPER, INK),
+        [(n, n) for n in _BORDER[::-1]],
+        constant_values=PAPER,
+    )
     shade = np.kron(cells, np.ones((_TEXELS, _TEXELS))).astype(np.float32)
     texel, centre = square / CELLS / _TEXELS, (np.array(shade.shape[::-1]) - 1) / 2
     edge = np.linspace([(-1, -1), (1, -1), (1, 1), (-1, 1)], [(1, -1), (1, 1), (-1, 1), (-1, -1)], 9)
