@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import PIL.Image
 import pytest
 import shapely
 import trimesh
@@ -109,11 +110,43 @@ def test_a_hole_is_kept(tmp_path):
     np.testing.assert_allclose(np.hypot(*seen.holes[0].T), 0.015, atol=2e-4)
 
 
-@pytest.mark.parametrize("suffix", [".ply", ".glb", ".obj"])
+@pytest.mark.parametrize("suffix", [".ply", ".obj"])
 def test_a_mesh_brings_its_colour(tmp_path, suffix):
     mesh = ell()
     mesh.visual.vertex_colors = (10, 120, 240, 255)
     assert measured(saved(mesh, tmp_path / f"a{suffix}")).seen.color == (10, 120, 240)
+
+
+ORANGE, LINEAR = (224, 128, 64), np.array([0.7454, 0.2159, 0.0513, 1])
+
+
+@pytest.mark.parametrize(
+    ("material", "vertices"),
+    [
+        ({"baseColorFactor": LINEAR}, None),
+        (None, LINEAR),
+        ({"baseColorFactor": np.ones(4)}, LINEAR),
+        ({"baseColorFactor": LINEAR**0.5}, LINEAR**0.5),
+        ({"baseColorTexture": PIL.Image.new("RGB", (4, 4), ORANGE)}, None),
+        ({"baseColorTexture": PIL.Image.new("RGB", (4, 4), "white"), "baseColorFactor": LINEAR}, None),
+    ],
+    ids=["factor", "vertices", "white material", "product", "texture", "tinted texture"],
+)
+def test_gltf_colours_multiply_in_linear_light(tmp_path, material, vertices):
+    mesh = ell()
+    colors = (
+        None
+        if vertices is None
+        else np.tile((255 * vertices).round().astype(np.uint8), (len(mesh.vertices), 1))
+    )
+    if material is None:
+        mesh.visual.vertex_colors = colors
+    else:
+        material = trimesh.visual.material.PBRMaterial(**material)
+        mesh.visual = trimesh.visual.TextureVisuals(mesh.vertices[:, :2], material)
+        if colors is not None:
+            mesh.visual.vertex_attributes["color"] = colors
+    assert measured(saved(mesh, tmp_path / "a.glb")).seen.color == pytest.approx(ORANGE, abs=1)
 
 
 def test_a_texture_is_laid_on_from_above(tmp_path):

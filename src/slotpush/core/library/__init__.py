@@ -5,6 +5,7 @@ polygon          plane figures              mesh_checks  whether a file is whole
 outlines         what the planner needs     resting      centre of mass, and a stable pose
 stored_outlines  meshes, already measured   silhouette   triangles -> outline
 mesh             one mesh, measured         surface      triangles -> picture
+mesh_colors      materials -> colours
 
 Only `mesh_files`, and `mesh` through it, needs more than the base install.
 """

@@ -4,7 +4,6 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -18,9 +17,11 @@ import yourdfpy
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.files import sha256
 from slotpush.core.library.mesh_checks import checked, faces_declared, is_xacro, required_extensions
+from slotpush.core.library.mesh_colors import gltf_patch, plain_patch
 from slotpush.core.library.surface import Patch
 
 MESH_SUFFIXES = (".obj", ".stl", ".ply", ".glb")  # of the visuals that a URDF is read from
+_GLTF = (".glb", ".gltf")
 MAX_TRIANGLES = 2_000_000
 MAX_MESH_BYTES = 101_000_000  # just holds a binary STL of that many triangles
 MAX_URDF_BYTES = 1_000_000
@@ -85,7 +86,9 @@ class MeshReader:
             if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces):
                 self._triangles += len(mesh.faces)
                 _check_count(self._triangles, path)
-                yield _patch(mesh).moved(matrix[:3, :3], matrix[:3, 3])
+                yield (gltf_patch if suffix in _GLTF else plain_patch)(mesh).moved(
+                    matrix[:3, :3], matrix[:3, 3]
+                )
 
     def _urdf(self, path: Path) -> Iterator[Patch]:
         # yourdfpy reads on past broken XML, and would give part of the object.
@@ -169,29 +172,6 @@ def _check_count(triangles: int, path: Path) -> None:
     require(
         triangles <= MAX_TRIANGLES, f"{path} is over the limit of {MAX_TRIANGLES:,} triangles. {_TOO_FINE}"
     )
-
-
-def _patch(mesh: Any) -> Patch:
-    visual, faces = mesh.visual, np.asarray(mesh.faces)
-    patch = Patch(np.asarray(mesh.vertices)[faces])
-    if visual.kind == "vertex":
-        return replace(patch, colors=np.asarray(visual.vertex_colors)[faces, :3])
-    if visual.kind == "face":
-        return replace(patch, colors=np.asarray(visual.face_colors)[:, None, :3].repeat(3, axis=1))
-    if visual.kind != "texture":
-        return patch
-    material = visual.material
-    patch = replace(patch, uv=None if visual.uv is None else np.asarray(visual.uv)[faces])
-    if isinstance(material, trimesh.visual.material.PBRMaterial):
-        image, color = material.baseColorTexture, material.baseColorFactor
-    elif np.array_equal(material.diffuse, trimesh.visual.color.DEFAULT_COLOR):
-        # trimesh stands this grey, and a tiny image of it, in for a material that it did not find.
-        image, color = material.image if material.image and material.image.size != (2, 2) else None, None
-    else:
-        image, color = material.image, material.diffuse
-    if image is not None and patch.uv is not None:
-        return replace(patch, image=np.asarray(image.convert("RGB")))
-    return patch if color is None else patch.painted(color)
 
 
 def _locate(filename: str, urdf: Path) -> Path:
