@@ -5,9 +5,24 @@ Axis letters in shapes: B batch, C candidate pushes, K objects, D numbers in a s
 
 from slotpush.core.geometry import Push
 from slotpush.core.setup import KeepOut
-from slotpush.planner.goal import Goal, Target
+from slotpush.planner.goal import Goal
+from slotpush.planner.goals.graspable import Graspable
+from slotpush.planner.goals.inside import Inside
+from slotpush.planner.goals.target import Target
 from slotpush.planner.perception.scene import SeenObject
-from slotpush.planner.plan import Code, Plan
+from slotpush.planner.plan import Code, Grasp, Plan
 from slotpush.planner.planner import Planner
 
-__all__ = ["Code", "Goal", "KeepOut", "Plan", "Planner", "Push", "SeenObject", "Target"]
+__all__ = [
+    "Code",
+    "Goal",
+    "Grasp",
+    "Graspable",
+    "Inside",
+    "KeepOut",
+    "Plan",
+    "Planner",
+    "Push",
+    "SeenObject",
+    "Target",
+]

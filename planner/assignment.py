@@ -1,5 +1,6 @@
 """Match a goal's slots to a scene's, so that each object knows where to go."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.goal import Goal
+from slotpush.planner.goals.arguments import At, Which
 from slotpush.planner.perception.alignment import strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.identity import Identity
@@ -39,6 +41,7 @@ class AssignmentConfig:
 
 
 CONFIG = AssignmentConfig()
+AT_PLACE = 0.01  # m from an object to a place that still points at it
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class GoalSlots:
     assignment: Assignment
     orders: np.ndarray  # (K,): the symmetry of each outline, which a print may lack
     pictured: bool  # the goal is where `looks` shows the objects
+    subjects: tuple[list[int], ...] = ()  # the rows that each of the goal's conditions is about
+    pinned: tuple[int, ...] = ()  # rows that a condition singles out, which no twin may stand in for
 
     @cached_property
     def _twins(self) -> np.ndarray:
@@ -104,6 +109,8 @@ class GoalSlots:
         distance = np.linalg.norm(ours.poses[:, None, :2] - wanted.poses[:, :2], axis=2)
         effort = distance / wanted.tolerances[:, 0] + np.abs(turn) / wanted.tolerances[:, 1]
         effort += CONFIG.per_unmet * (distance > (1 - CONFIG.inside) * wanted.tolerances[:, 0])
+        for own in self.pinned:
+            effort[own, np.arange(len(effort)) != own] = np.inf
         rows, order = linear_sum_assignment(np.where(self._twins, effort, np.inf))
         margins = CONFIG.margins + np.multiply(CONFIG.per_unlike, unlike[rows, order, None])
         errors = np.maximum(
@@ -198,15 +205,66 @@ def bind_goal(goal: Goal, looks: Scene, scene: Scene, identities: list[Identity]
             template, yaw, slot = np.asarray(identities[row].template), 0.0, objects[row].slot.copy()
             slot[looks.layout.harmonics] = np.stack([template.real, template.imag]).ravel()
             objects[row], orders[row] = replace(objects[row], slot=slot), symmetry_order(strengths(template))
+        elif isinstance(target.object, At):
+            row, yaw = _find_at(target.object, looks, unclaimed), 0.0
         else:
             row, yaw = _find_seen(target.object, looks, unclaimed)
         unclaimed.remove(row)
         poses[row] = target.x, target.y, 0 if target.yaw is None else target.yaw - yaw
         tolerances[row] = target.position_tolerance, np.inf if target.yaw is None else target.angle_tolerance
+    subjects = tuple(_find_all(one.subjects, looks, identities, unclaimed) for one in goal.conditions)
+    pinned = tuple(
+        k for one, rows in zip(goal.conditions, subjects, strict=True) if one.subjects for k in rows
+    )
+    tolerances[[k for rows in subjects for k in rows if k in unclaimed]] = np.inf
     symmetry = np.array(list(map(_print_symmetry, objects, orders))) if goal.facing else orders
     return GoalSlots(
-        looks.of(objects), Assignment(poses, tolerances, symmetry), orders, goal.scene is not None
+        looks.of(objects),
+        Assignment(poses, tolerances, symmetry),
+        orders,
+        goal.scene is not None,
+        subjects,
+        pinned,
     )
+
+
+def _find_all(
+    subjects: Sequence[Which] | None, scene: Scene, identities: list[Identity], unclaimed: list[int]
+) -> list[int]:
+    """The rows of a condition's objects. A name, or None for all, leaves out those that have a target."""
+    everything = list(range(len(scene)))
+    if subjects is None:
+        return unclaimed or everything
+    found: set[int] = set()
+    for which in subjects:
+        if isinstance(which, str):
+            named = [k for k in everything if which in identities[k].candidates]
+            for rows in [[k] for k in [k for k in named if k in unclaimed] or named] or [[]]:
+                found.add(_find_named(which, scene, identities, rows))
+        elif isinstance(which, At):
+            found.add(_find_at(which, scene, everything))
+        else:
+            # Of many that look much alike, it is the one that has not moved.
+            left = [k for k in everything if k not in found] or everything
+            there = [k for k in left if np.hypot(*scene.poses[k, :2] - (which.x, which.y)) < which.radius / 3]
+            found.add(_find_seen(which, scene, there or left)[0])
+    return sorted(found)
+
+
+def _find_at(place: At, scene: Scene, rows: list[int]) -> int:
+    """The row, among `rows`, of the object whose footprint or centroid is at a place."""
+    point = float(place.x), float(place.y)
+    gaps = [
+        min(-cv2.pointPolygonTest(found.outline.astype(np.float32), point, True), np.hypot(*pose[:2] - point))
+        for found, pose in zip(scene.objects, scene.poses, strict=True)
+    ]
+    if min(gaps) > AT_PLACE or (row := int(np.argmin(gaps))) not in rows:
+        raise Refusal(
+            Code.OBJECTS_DIFFER,
+            f"The goal needs an object at ({place.x:.3f}, {place.y:.3f}), "
+            "but none stands there, or it has two targets.",
+        )
+    return row
 
 
 def _find_named(name: str, scene: Scene, identities: list[Identity], rows: list[int]) -> int:

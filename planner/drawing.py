@@ -17,6 +17,7 @@ from slotpush.planner.perception.scene import Scene
 INK = (30, 30, 30)
 PAPER = (250, 250, 250)
 RED = (220, 30, 30)
+GREEN = (0, 170, 70)
 SLOT_COLORS = np.array(
     [
         (230, 159, 0),
@@ -47,6 +48,7 @@ class Picture:
     scene: Scene | None = None
     goals: np.ndarray | None = None  # (K, 3), with NaN for an object that is free
     blamed: np.ndarray | None = None  # the segmenter's pixels that caused a refusal
+    shapes: Sequence[np.ndarray] = ()  # rings (P, 2) of the goal's regions and of a gripper's fingers
 
     def draw(
         self, push: Sequence[float] | None, predicted: np.ndarray | None, side: int = SIDE
@@ -59,6 +61,9 @@ class Picture:
         _line(image, canvas, self.setup.workspace.corners, INK)
         for region in self.regions:
             _line(image, canvas, region.corners, RED, 2)
+        for ring in self.shapes:
+            _line(image, canvas, ring, PAPER, 4)
+            _line(image, canvas, ring, GREEN, 2)
         for found in self.scene.obstacles if self.scene else ():
             _line(image, canvas, found.outline, RED)
         for row, found in enumerate(self.scene.objects if self.scene else ()):

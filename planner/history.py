@@ -8,6 +8,7 @@ import numpy as np
 from slotpush.core.geometry import Push, as_complex
 from slotpush.planner.assignment import GoalSlots
 from slotpush.planner.goal import Goal
+from slotpush.planner.goals.condition import Look, Verdict
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.search.assembly import Assembly
@@ -51,6 +52,12 @@ class History:
     last: LastPush | None = None
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
+
+    def judge(self, look: Look) -> list[Verdict]:
+        """What each of the goal's conditions makes of this look."""
+        assert self.goal_slots is not None
+        pairs = zip(self.goal.conditions, self.goal_slots.subjects, strict=True)
+        return [condition.judge(look, rows) for condition, rows in pairs]
 
     def enter(self, stage: int) -> None:
         """Each stage of an assembly has its own cost. Going back to one again and again is no progress."""

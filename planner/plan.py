@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,14 @@ class Code(str, Enum):
 _STUCK = (Code.NO_PROGRESS, Code.NO_SAFE_PUSH, Code.UNREACHABLE_GOAL)
 
 
+class Grasp(NamedTuple):
+    """Where an open gripper may come down, in the table frame. The jaws close along `yaw`."""
+
+    x: float
+    y: float
+    yaw: float
+
+
 @dataclass(frozen=True)
 class Plan:
     """The arrays have one row for each of `objects`. A refusal has none."""
@@ -61,6 +69,7 @@ class Plan:
     objects: "tuple[SeenObject, ...]" = field(default=(), compare=False, repr=False)
     # The height at which the tip clears all that is on the table; never below the setup's.
     travel_height: float | None = field(default=None, compare=False, repr=False)
+    grasp: Grasp | None = None  # for the first Graspable of a goal, once that goal is reached
     _setup: "Setup | None" = field(default=None, compare=False, repr=False)
     _picture: "Picture | None" = field(default=None, compare=False, repr=False)
 
@@ -97,6 +106,7 @@ class Plan:
             "code": self.code.value,
             "reason": self.reason,
             "push": None if self.push is None else list(self.push),
+            "grasp": None if self.grasp is None else self.grasp._asdict(),
             "objects": [
                 {"name": o.name, "x": o.x, "y": o.y, "yaw": o.yaw, "height": o.height} for o in self.objects
             ],

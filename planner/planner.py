@@ -11,12 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from slotpush.core.errors import SlotpushError, require, require_choice
+from slotpush.core.formats.schema import located
 from slotpush.core.geometry import Push
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner import safety
 from slotpush.planner.assignment import Assignment, bind_goal
 from slotpush.planner.drawing import Picture
-from slotpush.planner.goal import ANGLE_TOLERANCE, POSITION_TOLERANCE, Goal, Target, read_goal
+from slotpush.planner.goal import Goal, GoalPart
+from slotpush.planner.goals.arguments import listed
+from slotpush.planner.goals.condition import Look, Verdict
+from slotpush.planner.goals.file import read_goal
+from slotpush.planner.goals.target import ANGLE_TOLERANCE, POSITION_TOLERANCE
 from slotpush.planner.history import History, LastPush
 from slotpush.planner.memory import Memory
 from slotpush.planner.model import Model
@@ -26,6 +31,7 @@ from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
+from slotpush.planner.search.aims import aimed
 from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.choice import Choice, Problem, choose, lengthened
 from slotpush.planner.search.costs import built_in_costs, total
@@ -123,16 +129,22 @@ class Planner:
             not facing or scene.objects[0].pattern is not None, "`facing` needs a bundle of format version 2."
         )
         rule = "free" if others == "free" else "fixed"
-        return Goal(scene, (), rule, tuple(keep_out), position_tolerance, angle_tolerance, facing)
+        return Goal(scene, (), rule, self._regions(keep_out), position_tolerance, angle_tolerance, facing)
 
     def goal_from_targets(
-        self, targets: Iterable[Target], others: str = "free", *, keep_out: Iterable[KeepOut] = ()
+        self, targets: Iterable[GoalPart], others: str = "free", *, keep_out: Iterable[KeepOut] = ()
     ) -> Goal:
-        """Some objects to given poses. `others` are "free" to move, or "fixed" where first seen."""
-        return self._with_known_names(Goal(None, tuple(targets), others, tuple(keep_out)))
+        """Any mix of `Target`, `Inside`, `Graspable` and goals of your own.
+
+        The `others`, of which these say nothing, are "free" to move, or "fixed" where first seen.
+        """
+        return self._with_known_names(Goal.of(targets, others, self._regions(keep_out)))
 
     def goal_from_file(self, path: Path | str) -> Goal:
-        return self._with_known_names(read_goal(Path(path), self.setup))
+        goal = read_goal(Path(path), self.setup)
+        with located(path):
+            self._regions(goal.keep_out)
+            return self._with_known_names(goal)
 
     def plan(
         self,
@@ -162,10 +174,13 @@ class Planner:
                 picture = replace(picture, view=scene.segments.view if scene.segments else None, scene=scene)
                 scene, assignment = self._assign(scene, self._history)
                 self._remember(scene, executed, self._history)
-                picture = replace(picture, scene=scene, goals=assignment.goals)
                 objects = tuple(describe(scene, self._identify(scene)))
-                plan = self._stop(scene, assignment, picture.regions, self._history) or self._search(
-                    scene, objects, assignment, picture.regions, self._history, executed, deadline
+                look = Look(scene, objects, self.setup, picture.regions)
+                verdicts = self._history.judge(look)
+                shapes = [ring for verdict in verdicts for ring in verdict.shapes]
+                picture = replace(picture, scene=scene, goals=assignment.goals, shapes=shapes)
+                plan = self._stop(look, assignment, verdicts, self._history) or self._search(
+                    look, assignment, verdicts, self._history, executed, deadline
                 )
             except Refusal as refusal:
                 shown = replace(
@@ -176,6 +191,8 @@ class Planner:
                 )
                 return Plan(refusal.code, str(refusal), _setup=self.setup, _picture=shown)
         errors, height = assignment.errors(scene.poses), safety.travel_height(scene, self.setup)
+        for verdict in verdicts:
+            errors[:, 0] = np.maximum(errors[:, 0], verdict.errors)
         return replace(
             plan, errors=errors, objects=objects, travel_height=height, _setup=self.setup, _picture=picture
         )
@@ -234,18 +251,22 @@ class Planner:
             history.codes = self._memory.recall(scene, np.r_[orders, scene.symmetry[len(orders) :]])
 
     def _stop(
-        self, scene: Scene, assignment: Assignment, regions: Sequence[KeepOut], history: History
+        self, look: Look, assignment: Assignment, verdicts: Sequence[Verdict], history: History
     ) -> Plan | None:
+        scene, regions, lacking = look.scene, look.regions, any(verdict.lacking for verdict in verdicts)
         unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
-        doubtful = hidden & scene.each("disturbed") & np.isfinite(assignment.tolerances[:, 0])
-        if not (unmet | doubtful).any():
+        watched = np.isfinite(assignment.tolerances[:, 0])
+        watched[[row for verdict in verdicts for row in verdict.witnesses]] = True
+        doubtful = hidden & scene.each("disturbed") & watched
+        if not (lacking or (unmet | doubtful).any()):
             if assignment.misread is not None and assignment.misread.any():
                 found = scene.objects[assignment.misread.argmax()]
                 reason = "The object at ({:.3f}, {:.3f}) is at its goal, but does not look as it did there."
                 raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
             history.start_afresh()
-            return Plan(Code.REACHED, "Every object is within tolerance of its goal.")
-        if not (unmet & ~hidden).any():
+            reason = "The goal is met." if verdicts else "Every object is within tolerance of its goal."
+            return Plan(Code.REACHED, reason, grasp=next((v.grasp for v in verdicts if v.grasp), None))
+        if not ((unmet | lacking) & ~hidden).any():
             x, y, _ = scene.poses[(unmet | doubtful).argmax()]
             raise Refusal(
                 Code.OCCLUDED, f"The object at ({x:.3f}, {y:.3f}) is hidden, and may not be at its goal."
@@ -260,19 +281,24 @@ class Planner:
                 Code.UNREACHABLE_GOAL,
                 f"The goal at ({x:.3f}, {y:.3f}) lies outside the workspace or in a keep-out region.",
             )
+        if impossible := next((verdict.impossible for verdict in verdicts if verdict.impossible), None):
+            return Plan(Code.UNREACHABLE_GOAL, impossible)
         return None
 
     def _search(
         self,
-        scene: Scene,
-        objects: Sequence[SeenObject],
+        look: Look,
         assignment: Assignment,
-        regions: Sequence[KeepOut],
+        verdicts: Sequence[Verdict],
         history: History,
         executed: bool,
         deadline: float,
     ) -> Plan:
-        left = f"{(~assignment.met(scene.poses)).sum()} of {len(scene)} objects are not at their goals"
+        scene, objects, regions = look.scene, look.objects, look.regions
+        lacking, count = [v.lacking for v in verdicts if v.lacking], (~assignment.met(scene.poses)).sum()
+        left = ", and ".join(
+            [f"{count} of {len(scene)} objects are not at their goals"] * bool(count) + lacking
+        )
         history.assembly = history.assembly or Assembly(scene, assignment, self.setup)
         assignment, stage = history.assembly.aims(
             scene, assignment, history.fruitless >= history.patience.stalled
@@ -280,11 +306,15 @@ class Planner:
         history.enter(stage)
         setup, unmet = self.setup, ~assignment.met(scene.poses)
         costs = built_in_costs(assignment, scene.radii, regions, setup.workspace)
-        cost = total([*costs, *(own_cost(factory, objects) for factory in self._costs)])
+        costs += [*(v.cost for v in verdicts), *(own_cost(factory, objects) for factory in self._costs)]
+        cost = total(costs)
         now = float(cost(scene.poses[None])[0])
         history.record(scene, now, executed)
         if count := history.wasted():
             return Plan(Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.")
+        if lacking:
+            assignment, helps = aimed(assignment, scene.poses, cost)
+            unmet |= helps if (helps & ~scene.each("hidden")).any() else True
         dynamics, centres = self._transition(scene, objects, history)
         # On a small table, a long push that goes astray leaves an object where the tip cannot get behind it.
         longest = min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min()))
@@ -293,9 +323,8 @@ class Planner:
         sampler = PushSampler(
             scene, assignment, setup, regions, longest, failed, self._reach(scene), centres, doubts
         )
-        problem = Problem(
-            sampler, dynamics, cost, now, sampler.targets(unmet, history.fruitless > 2), history.warm_start
-        )
+        targets = sampler.targets(unmet, bool(lacking) or history.fruitless > 2)
+        problem = Problem(sampler, dynamics, cost, now, targets, history.warm_start, bool(lacking))
         choice = self._choose(problem, history.rng, deadline)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
@@ -304,7 +333,7 @@ class Planner:
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
-        return Plan(Code.PUSH, f"{left}.", push, predicted=choice.poses)
+        return Plan(Code.PUSH, f"{left[:1].upper()}{left[1:]}.", push, predicted=choice.poses)
 
     def _reach(self, scene: Scene) -> Reachable | None:
         """An arm from a URDF also knows its reach at the height that these objects make it travel at."""
@@ -331,10 +360,19 @@ class Planner:
         return scene.of(map(self.model.encoder.at_height, scene.objects, heights))
 
     def _with_known_names(self, goal: Goal) -> Goal:
-        for target in goal.targets:
-            if isinstance(target.object, str):
-                require_choice("object", target.object, self._identify.names)
+        for name in goal.names:
+            require_choice("object", name, self._identify.names)
         return goal
+
+    def _regions(self, keep_out: Iterable[KeepOut]) -> tuple[KeepOut, ...]:
+        regions = listed(keep_out, "`keep_out`")
+        for region in regions:
+            require(
+                isinstance(region, KeepOut),
+                f"`keep_out` holds {region!r:.60}. Give each region as KeepOut(x_min, y_min, x_max, y_max).",
+            )
+            region.check_on(self.setup.workspace)
+        return regions
 
     def _warn_outside(self, key: str, values: Iterable[float]) -> None:
         low, high = self.model.ranges[key]

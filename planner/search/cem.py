@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slotpush.planner.goals.cost import Cost
 from slotpush.planner.plan import Code, Refusal
-from slotpush.planner.search.costs import Cost
 from slotpush.planner.search.dynamics import Dynamics
 from slotpush.planner.search.parameters import MOVE_SPREAD
 from slotpush.planner.search.sampler import PushSampler

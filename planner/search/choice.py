@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slotpush.planner.goals.cost import Cost
 from slotpush.planner.search.cem import Effort, Tried, search
-from slotpush.planner.search.costs import Cost
 from slotpush.planner.search.dynamics import Dynamics
 from slotpush.planner.search.parameters import draw_likely_moves, draw_moves
 from slotpush.planner.search.sampler import PushSampler
 
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
 EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
+# With no pose to push towards, the proposals are a rough guess, so the search starts wide.
+WIDE_EFFORTS = (Effort(1, 1024, 192, 2, 16), *EFFORTS[1:])
 ENOUGH_GAIN = 0.005  # m of cost
 SAME_OUTCOME = 0.005  # m
 WARM_STARTS = 3  # for each object
@@ -35,6 +37,7 @@ class Problem:
     now: float  # the cost with no push
     unmet: np.ndarray  # (K,): which objects are not at their goals
     warm_start: WarmStart
+    wide: bool = False  # part of the goal names no pose
 
 
 class Choice(NamedTuple):
@@ -48,9 +51,9 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
     """None if every stroke is vetoed. Finished objects are aimed at only by the deeper searches."""
     unmet, goals = problem.unmet, problem.sampler.assignment.poses[:, :2]
     best, warm_start = None, WarmStart()
-    for depth, effort in enumerate(EFFORTS):
+    for depth, effort in enumerate(WIDE_EFFORTS if problem.wide else EFFORTS):
         objects = np.flatnonzero(unmet)
-        if depth:
+        if depth or problem.wide:
             objects = np.concatenate(
                 [
                     objects.repeat(len(unmet) // len(objects) * 2),

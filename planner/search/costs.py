@@ -1,18 +1,16 @@
 """Costs of predicted poses. Each maps poses (C, K, 3) to metres (C,), so they compose by addition."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Workspace
 from slotpush.planner.assignment import Assignment
+from slotpush.planner.goals.cost import FINISH_BONUS, Cost
 from slotpush.planner.search.detours import REGION_ROOM, Detour
 
-Cost = Callable[[np.ndarray], np.ndarray]
-
 TURN_LEVER = 0.035  # m for one radian; about what a push must travel to turn an object that far
-FINISH_BONUS = 0.03  # m; the worth of not needing another push
 PUSHER_ROOM = 0.015  # m between bounding circles
 OBSTRUCTION_WEIGHT = 0.5
 EDGE_ROOM = 0.03  # m; nearer the edge, the pusher cannot get behind an object

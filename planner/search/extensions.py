@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from slotpush.core.errors import SlotpushError, require
+from slotpush.planner.goals.cost import Cost
 from slotpush.planner.perception.scene import SeenObject
-from slotpush.planner.search.costs import Cost
 from slotpush.planner.search.dynamics import Dynamics
 
 CostFactory = Callable[[Sequence[SeenObject]], Cost]

@@ -9,7 +9,7 @@ import pytest
 
 from slotpush.core.library.polygon import diameter
 from slotpush.core.setup import Setup
-from slotpush.planner.goal import read_goal
+from slotpush.planner.goals.file import read_goal
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.tasks import EDGE_MARGIN, GOAL_GAP
 

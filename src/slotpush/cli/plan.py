@@ -93,6 +93,8 @@ class Command:
             lines.append(
                 "From ({:.4f}, {:.4f}) to ({:.4f}, {:.4f}), in metres in the table frame.".format(*plan.push)
             )
+        if plan.grasp is not None:
+            lines.append("Grasp at ({:.4f}, {:.4f}), closing along a yaw of {:.3f} rad.".format(*plan.grasp))
         return plan.to_json(), "\n".join(lines)
 
     def _image(self, planner: "Planner") -> "Image":

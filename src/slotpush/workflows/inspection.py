@@ -20,14 +20,14 @@ from slotpush.core.formats.schema import OpenSection, read_file
 from slotpush.core.formats.yaml_text import read_yaml
 from slotpush.core.library.entries import Polygon, read_entries
 from slotpush.core.setup import Setup, SetupFile
-from slotpush.planner.goal import read_goal
+from slotpush.planner.goals.file import goal_content, read_goal
 
 About = dict[str, Any]
 
 # People may leave out `format`. Any of these keys then tells the kind.
 _TELLING_KEYS = {
     "library": ("objects",),
-    "goal": ("targets",),
+    "goal": ("targets", "inside", "graspable"),
     "calibration": ("camera_pose",),
     "setup": tuple(SetupFile.model_fields),
 }
@@ -187,7 +187,7 @@ def _yaml(path: Path, setup: Path | None) -> About:
             }
         }
     if kind == "goal":
-        return found | _picked(asdict(read_goal(path, Setup.load(setup))), "targets", "others", "keep_out")
+        return found | goal_content(read_goal(path, Setup.load(setup)))
     if kind == "setup":
         loaded = asdict(Setup.load(path, calibrated=False))
         return found | loaded | {"calibration": content.get("calibration") or None}

@@ -24,7 +24,7 @@ VERSIONS = {
     "library": 1,
     "outlines": 1,
     "setup": 2,
-    "goal": 1,
+    "goal": 2,
     "evaluation": 2,
     "calibration": 1,
     "recording": 1,

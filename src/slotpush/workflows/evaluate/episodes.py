@@ -19,7 +19,7 @@ from slotpush.core.errors import SlotpushError, require
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import KeepOut, Setup, Workspace
 from slotpush.planner import Planner
-from slotpush.planner.goal import read_goal
+from slotpush.planner.goals.file import read_goal
 from slotpush.sim.env import TabletopEnv
 from slotpush.workflows.evaluate.goal_episode import reset_for_goal
 

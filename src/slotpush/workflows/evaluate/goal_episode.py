@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from slotpush.core.errors import require
 from slotpush.core.geometry import pose_errors
 from slotpush.planner import Goal
 from slotpush.sim.env import Observation, TabletopEnv
@@ -17,6 +18,10 @@ def reset_for_goal(
     env: TabletopEnv, goal: Goal, seed: int
 ) -> tuple[Observation, Info, Callable[[Info], bool]]:
     """The first observation and info, and the test of a later info against the goal's own tolerances."""
+    require(
+        not goal.conditions and all(isinstance(target.object, str) for target in goal.targets),
+        "The goal file of a simulated episode must hold only `targets` with named objects.",
+    )
     names = np.array([str(target.object) for target in goal.targets])
     poses = np.array([(target.x, target.y, target.yaw or 0.0) for target in goal.targets])
     position = np.array([target.position_tolerance for target in goal.targets])

@@ -1,0 +1,1 @@
+"""The kinds of goal. Each is a cost for the search, and a test of being met."""

@@ -1,0 +1,80 @@
+"""A goal that names no pose. At each look it judges the table, and gives a cost and a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from slotpush.core.setup import KeepOut, Setup
+from slotpush.planner.goals.arguments import Which
+from slotpush.planner.goals.cost import Cost
+from slotpush.planner.perception.scene import Scene, SeenObject
+from slotpush.planner.plan import Grasp
+
+# A footprint may truly reach this many metres past its outline, and this many times its expected error more.
+# The first is for corners, which the encoder rounds off.
+MARGIN = (0.003, 2.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """The table as one frame shows it. `objects` are the scene's, in its order."""
+
+    scene: Scene
+    objects: Sequence[SeenObject]
+    setup: Setup
+    regions: Sequence[KeepOut]
+
+    @cached_property
+    def footprints(self) -> np.ndarray:
+        """(K,) polygons in the table frame."""
+        return np.array([polygon(found.outline) for found in self.scene.objects])
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """(K,): the metres that a test of being met must leave round each footprint."""
+        return margin(self.scene.each("error"))
+
+    @cached_property
+    def barred(self) -> shapely.Geometry:
+        """The keep-out regions and the fixtures."""
+        return shapely.union_all([shapely.Polygon(region.corners) for region in self.regions])
+
+    def name(self, row: int) -> str:
+        """How a message speaks of an object."""
+        seen = self.objects[row]
+        return f"{seen.name or 'the object'} at ({seen.x:.3f}, {seen.y:.3f})"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    cost: Cost
+    lacking: str | None  # what is still wrong, as a clause; None once the goal is met
+    witnesses: Sequence[int]  # the objects on whose places the verdict rests
+    impossible: str | None = None  # why no push could meet it, as a sentence
+    errors: np.ndarray | float = 0.0  # (K,): the metres that each object still has to go
+    shapes: Sequence[np.ndarray] = ()  # rings (P, 2) to draw
+    grasp: Grasp | None = None
+
+
+class Condition(Protocol):
+    @property
+    def subjects(self) -> Sequence[Which] | None:
+        """The objects that it is about. None stands for all."""
+
+    def judge(self, look: Look, rows: Sequence[int]) -> Verdict:
+        """`rows` are those of its subjects."""
+
+
+def margin(error: ArrayLike) -> np.ndarray:
+    return MARGIN[0] + MARGIN[1] * np.asarray(error)
+
+
+def polygon(outline: np.ndarray) -> shapely.Geometry:
+    """A traced outline may touch itself, or be a mere line."""
+    ring = np.vstack([outline] * (1 if len(outline) > 2 else 3))
+    return shapely.make_valid(shapely.Polygon(ring))

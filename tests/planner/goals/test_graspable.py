@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import shapely
+
+from slotpush import SlotpushError
+from slotpush.core.geometry import place
+from slotpush.planner import Graspable, KeepOut, Target
+
+GRIPPER = {"opening": 0.07, "finger": (0.022, 0.015)}
+SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+
+
+def touches(grasp, footprints):
+    """Whether the open gripper would touch anything. The first footprint is the object's."""
+    rings = [SQUARE * (half, 0.011) + (x, 0) for x, half in [(0, 0.05), (0.0425, 0.0075), (-0.0425, 0.0075)]]
+    whole, *fingers = shapely.polygons(place(np.array(rings), np.array(grasp)))
+    return shapely.intersects(fingers, footprints[0]).any() or shapely.intersects(whole, footprints[1:]).any()
+
+
+def test_room_is_made_round_an_object_that_is_hemmed_in(env, lay, planner, work):
+    ring = [("green_square", x, y, 0) for x, y in [(0.055, 0), (-0.055, 0), (0, 0.055), (0, -0.055)]]
+    seen = min(planner.observe(lay(("green_square", 0, 0, 0), *ring)), key=lambda one: np.hypot(one.x, one.y))
+    plans, _ = work(planner, planner.goal_from_targets([Graspable(seen, **GRIPPER)]), 6)
+    assert plans[0].status == "push" and plans[0].grasp is None
+    assert plans[-1].status == "reached" and not touches(plans[-1].grasp, env.table.footprints())
+    np.testing.assert_allclose(plans[-1].grasp[:2], env.table.physics.poses()[0, :2], atol=0.005)
+
+
+def test_a_grasp_that_is_given_touches_nothing(env, lay, planner):
+    rng, statuses = np.random.default_rng(0), []
+    for _ in range(16):
+        turns = rng.uniform(0, 6.3) + np.arange(4) * np.pi / 2
+        ring = np.c_[np.cos(turns), np.sin(turns)] * rng.uniform(0.062, 0.075, (4, 1))
+        image = lay(
+            ("green_square", 0, 0, rng.uniform(0, 2)), *[("purple_l", *xy, rng.uniform(0, 6)) for xy in ring]
+        )
+        if shapely.MultiPolygon(list(env.table.footprints())).is_valid:  # none overlap
+            plan = planner.plan(image, planner.goal_from_targets([Graspable("green_square", **GRIPPER)]))
+            assert plan.grasp is None or not touches(plan.grasp, env.table.footprints())
+            statuses.append(plan.status)
+    assert {"reached", "push"} <= set(statuses)
+
+
+def test_the_jaws_close_square_to_the_faces_and_keep_out_of_regions(lay, planner):
+    image, goal = lay(("green_square", 0.1, 0, 0.3)), [Graspable("green_square", **GRIPPER)]
+    for region, yaw in (
+        (KeepOut(0.14, -0.02, 0.2, 0.05), 0.3 - np.pi / 2),
+        (KeepOut(0.05, 0.04, 0.15, 0.1), 0.3),
+    ):
+        plan = planner.plan(image, planner.goal_from_targets(goal, keep_out=[region]))
+        assert plan.grasp == pytest.approx((0.1, 0, yaw), abs=0.1)
+        assert plan.to_json()["grasp"]["yaw"] == plan.grasp.yaw and len(plan._picture.shapes) == 2
+    assert planner.plan(image, planner.goal_from_targets([Target("green_square", 0.1, 0)])).grasp is None
+
+
+@pytest.mark.parametrize("opening", [0.03, 0.045])
+def test_jaws_that_are_too_narrow_are_refused_before_any_push(lay, planner, opening):
+    goal = planner.goal_from_targets([Graspable("green_square", opening=opening, finger=(0.02, 0.01))])
+    plan = planner.plan(lay(("green_square", 0, 0, 0)), goal)
+    assert plan.code == "unreachable_goal" and "green_square" in plan.reason
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"opening": 70}, "millimetres"),
+        ({"opening": "0.07"}, "number"),
+        ({"finger": 0.02}, "list"),
+        ({"finger": (0.02,)}, "width, thickness"),
+        ({"object": 3}, "name"),
+    ],
+)
+def test_a_mistake_is_named(change, cause):
+    with pytest.raises(SlotpushError, match=cause):
+        Graspable(**{"object": "green_square", **GRIPPER, **change})
