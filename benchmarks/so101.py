@@ -23,10 +23,10 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from slotpush.cli import calibrate, run, snapshot
+from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.setup import Setup
 from slotpush.core.transform import Transform
 from slotpush.robot import Frame
-from slotpush.robot.arms.kinematics import Kinematics
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.rendering.cameras import fixed_camera
 from slotpush.sim.rendering.randomization import plain_look

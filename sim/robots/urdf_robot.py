@@ -4,21 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 
+import cv2
 import numpy as np
 import pybullet
+import trimesh
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
-from slotpush.core.errors import require, require_choice
+from slotpush.core.arm.kinematics import Kinematics
+from slotpush.core.arm.shapes import Hulls, Shapes, pusher_hull
+from slotpush.core.arm.urdf import TIP, read_urdf, root_link
+from slotpush.core.camera.calibration import Calibration
+from slotpush.core.camera.images import Image
+from slotpush.core.errors import require
 from slotpush.core.transform import Transform
 from slotpush.sim.physics import RATE, Physics
-from slotpush.sim.robots.rod import ROD_FRICTION, ROD_LENGTH
+from slotpush.sim.robots.rod import ROD_FRICTION
 
 POSITION_GAIN = 0.3
 STRIDE = 4  # steps between two looks at what the rod is near
 NEAR = 0.01  # m above the tallest object, or beside any, at which the rod wakes them
 ASLEEP_AFTER = 0.5  # s with no new goal, after which nothing moves and steps are saved
 LANDING = 0.7  # the least z of a contact's normal, for the rod to be on top of an object
-_ROD = "slotpush_rod"
+LINK_COLOR, PUSHER_COLOR = (235, 235, 230), (120, 90, 60)
+_LIGHT = '<mass value="0.01"/><inertia ixx="1e-5" ixy="0" ixz="0" iyy="1e-5" iyz="0" izz="1e-5"/>'
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class Flaws:
 
 
 class UrdfRobot:
-    """Only the rod has a shape, so the meshes may be missing. Joints that are not named are locked."""
+    """Each moving link has its URDF's shapes, or a capsule. Joints off the way to the pusher are locked."""
 
     def __init__(
         self,
@@ -44,29 +55,45 @@ class UrdfRobot:
         radius: float,
         angles: Sequence[float],
         flaws: Flaws | None = None,
+        width: float | None = None,
     ) -> None:
-        """Add the arm to a world that was just reset. `base` is its root link's pose in the table frame."""
-        self._physics, self._radius, self._flaws, bullet = physics, radius, flaws or Flaws(), physics.bullet
+        """Add the arm to a world that was just reset. `base` is its root link's pose in the table frame.
+
+        With a `width`, the pusher is a blade.
+        """
+        self._physics, self._flaws, bullet = physics, flaws or Flaws(), physics.bullet
         # It takes the place of the table's own robot. A floating rod would fall as the world is stepped.
         for body in {bullet.getBodyUniqueId(n) for n in range(bullet.getNumBodies())} - {
             physics.table,
             *physics.bodies,
         }:
             bullet.removeBody(body)
-        file = physics.scratch / "arm.urdf"
-        _with_rod(urdf, joints, tool, tip, radius).write(file)
+        arm = Kinematics(urdf, root_link(urdf), tool, tip)
+        require(tuple(joints) == arm.joints, f"The joints before `{tool}` are {', '.join(arm.joints)}.")
+        self._reach = width / 2 if width else radius
+        shapes = Shapes(arm, self._reach)
+        hulls = {**shapes.links, TIP: [pusher_hull(radius, width, shapes.pusher_length)]}
+        file = _with_shapes(arm, hulls, tool, radius, physics.scratch)
         flags = pybullet.URDF_USE_IMPLICIT_CYLINDER | pybullet.URDF_USE_INERTIA_FROM_FILE
         self.body = bullet.loadURDF(str(file), base.xyz, base.xyzw, useFixedBase=True, flags=flags)
         about = [bullet.getJointInfo(self.body, index) for index in range(bullet.getNumJoints(self.body))]
         by_name = {info[1].decode(): info for info in about}
-        self._joints, self._rod = [by_name[name][0] for name in joints], by_name[_ROD][0]
-        require(self._joints == sorted(self._joints), "Name the joints from the base outwards.")
+        self._joints, self._rod = [by_name[name][0] for name in joints], by_name[TIP][0]
+        self._hulls = {info[0]: hulls[name] for info in about if (name := info[12].decode()) in hulls}
+        for link in self._hulls:  # the table's renderer draws only objects; `drawn` adds the arm
+            bullet.changeVisualShape(
+                self.body, link, rgbaColor=(*np.divide(LINK_COLOR, 255), float(physics.gui))
+            )
+        # The first link turns on the spot, where a capsule may reach into the table.
+        bullet.setCollisionFilterPair(self.body, physics.table, self._joints[0], -1, False)
         self._torques = [by_name[name][10] or 100.0 for name in joints]
         bullet.changeDynamics(self.body, self._rod, lateralFriction=ROD_FRICTION)
         self._top = max((part.height for part in physics.parts), default=0.0) + NEAR
         self._play, self._owed = np.zeros(len(joints)), 0.0
         self._low = self._landed = False
         self.strokes = self.landings = 0  # times the rod went down among the objects, and onto one
+        self.touched: set[str] = set()  # the links, other than the pusher, that have touched anything
+        self._names = {info[0]: info[12].decode() for info in about}
         self.place(np.add(angles, self._flaws.offsets))
 
     def place(self, true_angles: np.ndarray, rng: np.random.Generator | None = None) -> None:
@@ -109,8 +136,35 @@ class UrdfRobot:
         while self._owed >= STRIDE:
             self._owed -= STRIDE
             self._watch_rod()
+            self._watch_links()
             for _ in range(STRIDE):
                 self._physics.step()
+
+    def drawn(self, frame: Image, camera: Calibration) -> Image:
+        """A raw frame with the arm painted over it, face by face from the back."""
+        faces, colors = [], []
+        for link, hulls in self._hulls.items():
+            place, turn = self._physics.bullet.getLinkState(self.body, link, computeForwardKinematics=True)[
+                4:6
+            ]
+            for hull in hulls:
+                points = hull @ Rotation.from_quat(turn).as_matrix().T + place
+                faces.append(points[ConvexHull(points).simplices])
+                colors += [PUSHER_COLOR if link == self._rod else LINK_COLOR] * len(faces[-1])
+        corners, painted = np.vstack(faces), frame.copy()
+        shades = 0.55 + 0.45 * np.abs(trimesh.util.unitize(trimesh.triangles.cross(corners))[:, 2])
+        pixels = camera.to_pixels(corners[..., :2], corners[..., 2])
+        for face in np.argsort(-np.linalg.norm(corners.mean(1) - camera.camera_position, axis=1)):
+            if (np.abs(pixels[face]) < 10_000).all():
+                color = np.multiply(colors[face], shades[face]).tolist()
+                cv2.fillConvexPoly(painted, pixels[face].round().astype(np.int32), color)
+        return painted
+
+    def _watch_links(self) -> None:
+        """A link that meets a sleeping object is counted, and is stopped by it as by a fixture."""
+        for contact in self._physics.bullet.getContactPoints(self.body):
+            if contact[3] != self._rod and contact[8] <= 0:
+                self.touched.add(self._names[contact[3]])
 
     def _angles(self) -> np.ndarray:
         return np.array([state[0] for state in self._physics.bullet.getJointStates(self.body, self._joints)])
@@ -118,7 +172,7 @@ class UrdfRobot:
     def _watch_rod(self) -> None:
         physics, (x, y, z) = self._physics, self.tip()
         if z < self._top:
-            physics.wake_along(np.array([x, y, x, y]), self._radius + NEAR)
+            physics.wake_along(np.array([x, y, x, y]), self._reach + NEAR)
             self.strokes += not self._low
             contacts = physics.bullet.getContactPoints(self.body)
             if not self._landed and any(
@@ -131,25 +185,29 @@ class UrdfRobot:
             self._low = self._landed = False
 
 
-def _with_rod(
-    urdf: Path, joints: Sequence[str], tool: str, tip: Sequence[float], radius: float
-) -> ElementTree.ElementTree:
-    robot = ElementTree.parse(urdf).getroot()
-    require_choice("link", tool, [link.get("name", "") for link in robot.findall("link")])
-    for name in joints:
-        require_choice("joint", name, [joint.get("name", "") for joint in robot.findall("joint")])
-    inertia = '<mass value="0.01"/><inertia ixx="1e-5" ixy="0" ixz="0" iyy="1e-5" iyz="0" izz="1e-5"/>'
-    for link in robot.findall("link"):
-        link[:] = link.findall("inertial") or [ElementTree.fromstring(f"<inertial>{inertia}</inertial>")]
+def _with_shapes(arm: Kinematics, hulls: Hulls, tool: str, radius: float, folder: Path) -> Path:
+    """Write the URDF with these hulls for its shapes, a link for the pusher, and all other joints locked."""
+    robot = read_urdf(arm.urdf)
     for joint in robot.findall("joint"):
-        if joint.get("name") not in joints:
+        if joint.get("name") not in arm.joints:
             joint.set("type", "fixed")
-    cylinder = f'<cylinder radius="{radius}" length="{ROD_LENGTH}"/>'
-    shape = f'<origin xyz="0 0 {-ROD_LENGTH / 2}"/><geometry>{cylinder}</geometry>'
-    rod = f'<link name="{_ROD}"><inertial>{inertia}</inertial><collision>{shape}</collision></link>'
-    mount = ElementTree.SubElement(robot, "joint", name=_ROD, type="fixed")
-    ElementTree.SubElement(mount, "parent", link=tool)
-    ElementTree.SubElement(mount, "child", link=_ROD)
-    ElementTree.SubElement(mount, "origin", xyz=" ".join(map(str, tip)))
-    robot.append(ElementTree.fromstring(rod))
-    return ElementTree.ElementTree(robot)
+    robot.append(Element("link", name=TIP))
+    mount = SubElement(robot, "joint", name=TIP, type="fixed")
+    SubElement(mount, "parent", link=tool)
+    SubElement(mount, "child", link=TIP)
+    SubElement(mount, "origin", xyz=" ".join(map(str, arm.tip)))
+    for number, link in enumerate(robot.findall("link")):
+        link[:] = link.findall("inertial") or [ElementTree.fromstring(f"<inertial>{_LIGHT}</inertial>")]
+        for piece, hull in enumerate(hulls.get(link.get("name", ""), ())):
+            collision = SubElement(link, "collision")
+            if link.get("name") == TIP and np.ptp(hull[:, 1]) <= 2.001 * radius:  # a rod stays truly round
+                length = np.ptp(hull[:, 2])
+                SubElement(collision, "origin", xyz=f"0 0 {-length / 2}")
+                SubElement(
+                    SubElement(collision, "geometry"), "cylinder", radius=str(radius), length=str(length)
+                )
+            else:
+                trimesh.convex.convex_hull(hull).export(mesh := folder / f"link-{number}-{piece}.obj")
+                SubElement(SubElement(collision, "geometry"), "mesh", filename=str(mesh))
+    ElementTree.ElementTree(robot).write(folder / "arm.urdf")
+    return folder / "arm.urdf"

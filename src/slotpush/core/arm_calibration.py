@@ -1,22 +1,35 @@
 """What `slotpush calibrate arm` measures of an arm. It is kept beside the calibration that it belongs to."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import yaml
 
-from slotpush.core import transform
-from slotpush.core.formats.fields import Fields, read_yaml
+from slotpush.core.errors import require
 from slotpush.core.formats.files import written_aside
-from slotpush.core.transform import Transform
+from slotpush.core.formats.schema import Number, OpenSection, Section, one_of, parse, within
+from slotpush.core.formats.yaml_text import read_yaml
+from slotpush.core.transform import Pose, Transform
 
 ARM_FORMAT, VERSION = "slotpush-arm", 1
-KEYS = ("format", "version", "joint_offsets", "tip_error", "table_pose")
 MAX_OFFSET = 0.35  # rad
 MAX_TIP_ERROR = 0.02  # m
+MAX_EDIT = (0.02, 0.05)  # m and rad; a table_pose that differs by more was not just corrected by hand
+
+
+class _Stamp(OpenSection):
+    format: Annotated[str, one_of([ARM_FORMAT])]
+    version: Annotated[Number, within(1, 1000)]
+
+
+class _ArmFile(Section):
+    format: str
+    version: Number
+    joint_offsets: dict[str, Annotated[Number, within(-MAX_OFFSET, MAX_OFFSET, "radians")]]
+    tip_error: Annotated[Number, within(0, MAX_TIP_ERROR, "metres")]
+    table_pose: Pose
 
 
 def arm_path(calibration_file: Path) -> Path:
@@ -27,43 +40,30 @@ def arm_path(calibration_file: Path) -> Path:
 class ArmCalibration:
     joint_offsets: dict[str, float]  # added to the robot's readings, they give its true angles
     tip_error: float  # m, root mean square
-    table_pose: Transform  # fitted together with the offsets, which are wrong with any other
+    table_pose: Transform  # fitted together with the offsets
 
     @classmethod
     def load(cls, path: Path) -> "ArmCalibration":
         content = read_yaml(path)
-        fields = Fields(content, str(path), None)
-        fields.choice("format", (ARM_FORMAT,))
-        if fields.number("version", 1, 1000) > VERSION:
-            fields.fail(f"it is newer than this slotpush reads (version {VERSION}). Upgrade slotpush.")
-        fields = Fields(content, str(path), KEYS)
-        offsets = fields.section("joint_offsets", None)
-        return cls(
-            {
-                name: offsets.number(name, -MAX_OFFSET, MAX_OFFSET, "radians")
-                for name in fields.raw("joint_offsets")
-            },
-            fields.number("tip_error", 0, MAX_TIP_ERROR, "metres"),
-            Transform.read(fields.section("table_pose", transform.KEYS)),
+        require(
+            parse(_Stamp, content, path).version <= VERSION,
+            f"{path}: it is newer than this slotpush reads (version {VERSION}). Upgrade slotpush.",
         )
+        file = parse(_ArmFile, content, path)
+        return cls(file.joint_offsets, file.tip_error, file.table_pose.transform())
 
     @classmethod
     def find(cls, calibration_file: Path, table_pose: Transform | None) -> "ArmCalibration | None":
-        """None if there is no such file, or if the robot has been located in another way since."""
+        """None if there is no such file, or if the calibration does not say where the robot is."""
         path = arm_path(calibration_file)
-        if table_pose is None or not path.is_file():
-            return None
-        found = cls.load(path)
-        if np.allclose(
-            found.table_pose.xyz + found.table_pose.xyzw, table_pose.xyz + table_pose.xyzw, atol=1e-6
-        ):
-            return found
-        warnings.warn(
-            f"{path} is not used, because the robot has been located again since it was made. Delete it, or "
-            "run `slotpush calibrate arm`.",
-            stacklevel=1,
-        )
-        return None
+        return cls.load(path) if table_pose is not None and path.is_file() else None
+
+    def suits(self, table_pose: Transform) -> bool:
+        """Whether this is the pose that the offsets were fitted with, or a small correction of it."""
+        own = self.table_pose
+        shift = np.linalg.norm(np.subtract(own.xyz, table_pose.xyz))
+        turn = (own.rotation.inv() * table_pose.rotation).magnitude()
+        return bool(own.parent == table_pose.parent and shift <= MAX_EDIT[0] and turn <= MAX_EDIT[1])
 
     def content(self) -> dict[str, Any]:
         return {

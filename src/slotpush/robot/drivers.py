@@ -7,37 +7,62 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from slotpush.core.camera.images import SIDE_RANGE
+from slotpush.core.errors import SlotpushError, require
+from slotpush.core.formats.schema import Number, OpenSection, Section, length, read_file, within
+from slotpush.core.setup import read_driver
 from slotpush.robot.interfaces import Arm, Camera
-from slotpush.robot.sections import beside, section, typed_settings
+from slotpush.robot.sections import beside, typed_settings
 
-CAMERAS = ("opencv", "realsense")
-ARMS = ("lerobot", "joint_trajectory")
+CAMERAS = ("opencv", "realsense", "sim")
+ARMS = ("lerobot", "joint_trajectory", "sim")
+SIMULATED = "slotpush.workflows.run.simulated"  # loaded by name, because a robot has no simulator
+# These keys of a user's own arm are slotpush's. Its factory gets them only if it asks for them.
+URDF_KEYS = ("urdf", "tip", "park", "joint_speed", "travel_speed", "max_tilt")
 LATENCY = 0.2  # s
+
+
+class _Named(OpenSection):
+    driver: str
+
+
+class _Sections(OpenSection):
+    camera: dict[str, object] = {}  # noqa: RUF012  (pydantic copies it)
+
+
+class _CameraKeys(Section):
+    driver: str
+    source: str = ""
+    size: Annotated[tuple[Annotated[Number, within(*SIDE_RANGE, "pixels")], ...], length(2)] | None = None
+    latency: Annotated[Number, within(0, 10, "seconds")] = LATENCY
+
+
+class _RealSenseKeys(_CameraKeys):
+    depth: bool = True
 
 
 @contextmanager
 def open_camera(setup_file: Path | str) -> Iterator[Camera]:
     """The camera that a setup file names. It is closed when the block ends."""
     path = Path(setup_file)
-    driver = _driver_name(path, "camera")
+    driver = driver_name(path, "camera")
+    if driver == "sim":
+        with importlib.import_module(SIMULATED).open_camera(path) as simulated:
+            yield simulated
+        return
     if driver not in CAMERAS:
-        with _own_driver(path, "camera", ("read",)) as own:
+        with own_driver(path, "camera") as own:
+            require_methods(own, path, "camera", "read")
             yield own
         return
-    fields = section(
-        path, "camera", ("driver", "source", "size", "latency", *["depth"] * (driver == "realsense"))
-    )
-    size = None
-    if "size" in fields:
-        width, height = fields.array("size", (2,), *SIDE_RANGE, "pixels").astype(int).tolist()
-        size = width, height
-    latency, source = fields.number("latency", 0, 10, "seconds", LATENCY), fields.text("source", "")
+    keys = read_driver(_RealSenseKeys if driver == "realsense" else _CameraKeys, path, "camera")
+    size = (int(keys.size[0]), int(keys.size[1])) if keys.size else None
+    latency, source = keys.latency, keys.source
     file = beside(path, source)
     camera: Any
-    if driver == "opencv":
+    if not isinstance(keys, _RealSenseKeys):
         from slotpush.robot.cameras.opencv import OpenCVCamera
 
         numbered = source.isdecimal() or not source
@@ -46,8 +71,7 @@ def open_camera(setup_file: Path | str) -> Iterator[Camera]:
     else:
         from slotpush.robot.cameras.realsense import RealSenseCamera
 
-        depth = fields.choice("depth", ("true", "false"), "true") == "true"
-        camera = RealSenseCamera(file if file.is_file() else source or None, size, latency, depth)
+        camera = RealSenseCamera(file if file.is_file() else source or None, size, latency, keys.depth)
     with closing(camera):
         yield camera
 
@@ -56,46 +80,82 @@ def open_camera(setup_file: Path | str) -> Iterator[Camera]:
 def open_arm(setup_file: Path | str) -> Iterator[Arm]:
     """The arm that a setup file names. It is closed when the block ends."""
     path = Path(setup_file)
-    if _driver_name(path, "arm") in ARMS:
+    driver = driver_name(path, "arm")
+    if driver == "sim":
+        with importlib.import_module(SIMULATED).open_arm(path) as simulated:
+            yield simulated
+        return
+    require(
+        read_file(_Sections, path, "setup").camera.get("driver") != "sim",
+        f"{path}: the camera is `sim`, so this arm would move on pictures of a table that is not there. "
+        "Make both drivers `sim`, or neither.",
+    )
+    if driver in ARMS:
         from slotpush.robot.arms.settings import open_urdf_arm
 
         with open_urdf_arm(path) as arm:
             yield arm
-    else:
-        with _own_driver(path, "arm", ("follow", "park", "stop")) as own:
+        return
+    with own_driver(path, "arm") as own:
+        if not is_jointed(own):
+            require_methods(own, path, "arm", "follow", "park", "stop")
             yield own
+            return
+        from slotpush.robot.arms.servos import ServoJoints
+        from slotpush.robot.arms.settings import open_urdf_arm
+
+        require_methods(own, path, "arm", "joint_positions")
+        with open_urdf_arm(path, lambda settings: ServoJoints(own, settings.kinematics.joints)) as arm:
+            yield arm
 
 
-def _driver_name(path: Path, key: str) -> str:
-    fields, known = section(path, key, None), CAMERAS if key == "camera" else ARMS
-    name = fields.text("driver")
-    if name not in known and not all(name.partition(":")):
-        fields.fail(f"`driver` is {name!r}. Choose from: {', '.join([*known, 'module:factory'])}.")
+def is_jointed(own: object) -> bool:
+    """Whether a user's own arm takes joint positions, and leaves the tip's path to slotpush."""
+    return hasattr(own, "set_joint_positions") and not hasattr(own, "follow")
+
+
+def require_methods(own: object, path: Path, key: Literal["camera", "arm"], *methods: str) -> None:
+    for method in methods:
+        require(
+            hasattr(own, method),
+            f"{path}, {key}: what {driver_name(path, key)} returned has no `{method}` method.",
+        )
+
+
+def driver_name(path: Path, key: Literal["camera", "arm"]) -> str:
+    name, known = read_driver(_Named, path, key).driver, CAMERAS if key == "camera" else ARMS
+    require(
+        name in known or all(name.partition(":")),
+        f"{path}, {key}: `driver` is {name!r}. Choose from: {', '.join([*known, 'module:factory'])}.",
+    )
     return name
 
 
 @contextmanager
-def _own_driver(path: Path, key: str, methods: tuple[str, ...]) -> Iterator[Any]:
+def own_driver(path: Path, key: Literal["camera", "arm"]) -> Iterator[Any]:
     """`module:factory`, called with the section's other keys."""
-    name, fields, folder = _driver_name(path, key), section(path, key, None), str(path.parent.resolve())
+    name, where, folder = driver_name(path, key), f"{path}, {key}", str(path.parent.resolve())
     module, _, attribute = name.partition(":")
     sys.path += [place for place in (folder, str(Path.cwd())) if place not in sys.path]
     try:
         factory: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (ImportError, AttributeError, TypeError) as error:
-        fields.fail(f"{name} cannot be imported: {error}. Put its module in {folder}, or install it.")
+        raise SlotpushError(
+            f"{where}: {name} cannot be imported: {error}. Put its module in {folder}, or install it."
+        ) from error
     settings = {word: value for word, value in typed_settings(path, key).items() if word != "driver"}
     try:
-        inspect.signature(factory).bind(**settings)
+        signature = inspect.signature(factory)
+        if key == "arm" and all(each.kind != each.VAR_KEYWORD for each in signature.parameters.values()):
+            unasked = set(URDF_KEYS) - set(signature.parameters)
+            settings = {word: value for word, value in settings.items() if word not in unasked}
+        signature.bind(**settings)
     except TypeError as error:
-        fields.fail(f"{name} cannot be called with these settings: {error}.")
+        raise SlotpushError(f"{where}: {name} cannot be called with these settings: {error}.") from error
     except ValueError:
         pass  # a factory written in C has no signature
     driver = factory(**settings)
     try:
-        for method in methods:
-            if not hasattr(driver, method):
-                fields.fail(f"what {name} returned has no `{method}` method.")
         yield driver
     finally:
         if hasattr(driver, "close"):

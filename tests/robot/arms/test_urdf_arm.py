@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from slotpush.core.geometry import distance_to_segment
+from slotpush.core.arm.kinematics import Kinematics
+from slotpush.core.geometry import distance_to_segment, wrap_angle
 from slotpush.core.setup import Fixture, Pusher, Setup
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
 from slotpush.planner import Planner
 from slotpush.planner.waypoints import lifted_stroke
 from slotpush.robot import Frame, Unreachable, run
-from slotpush.robot.arms.kinematics import Kinematics
-from slotpush.robot.arms.paths import RATE
-from slotpush.robot.arms.urdf_arm import Motion, UrdfArm
+from slotpush.robot.arms.motions import Motion
+from slotpush.robot.arms.paths import RATE, transit
+from slotpush.robot.arms.urdf_arm import UrdfArm
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.rendering.cameras import fixed_camera
 from slotpush.sim.robots.urdf_robot import Flaws, UrdfRobot
@@ -63,6 +64,7 @@ def bench():
 @pytest.fixture
 def parts(bench):
     bench[1].reset(bench[0])
+    bench[2].reachable.among((), SETUP.pusher.travel_height)
     return bench
 
 
@@ -91,7 +93,7 @@ def test_what_the_planner_is_told_is_reachable_can_be_followed_and_the_rest_move
     _, motors, arm = parts
     pushes = np.random.default_rng(0).uniform(-1, 1, (12, 4)) * np.tile(WORKSPACE.half, 2)
     far = np.array([[0.0, 0.0, 0.2, 0.13], [0.0, 0.0, 0.0, 0.5]])
-    assert 0.6 < arm.reachable.share < 1 and not arm.reachable(far).any()
+    assert 0.6 < arm.reachable.reach.share < 1 and not arm.reachable(far).any()
     for push in far:
         with pytest.raises(Unreachable):
             arm.follow(stroke(*push))
@@ -109,7 +111,7 @@ def test_over_a_tall_object_the_planner_proposes_only_what_the_arm_reaches_that_
     env, motors, arm = parts
     monkeypatch.setattr(motors, "play", lambda *_: None)
     pushes = np.random.default_rng(0).uniform(-1, 1, (30, 4)) * np.tile(WORKSPACE.half, 2)
-    high = arm.reachable.travelling_at(0.32)(pushes)
+    high = arm.reachable.among((), 0.32)(pushes)
     assert 0 < high.sum() < arm.reachable(pushes).sum()
     for push in pushes[high]:
         arm.follow(lifted_stroke(push, SETUP, 0.32))
@@ -146,6 +148,28 @@ def test_the_arm_pushes_an_object_to_its_goal(parts):
     assert (motors.robot.strokes, motors.robot.landings) == (result.pushes, 0)
 
 
+@pytest.mark.parametrize("roll", [-3.0, 3.1, 9.0])
+def test_a_continuous_joint_takes_the_short_way(parts, roll):
+    _, motors, _ = parts
+    motors.robot.place(np.add([*PARK[:4], roll], OFFSETS))
+    setup = replace(SETUP, workspace=Workspace(0.2, 0.2))
+    UrdfArm(KINEMATICS, motors, setup, Motion((*PARK[:4], 2.9)), OFFSETS).park()
+    assert abs(motors.read()[4] - roll) < 0.4 and abs(wrap_angle(motors.read()[4] - 2.9)) < 0.01
+
+
+def test_the_simulator_counts_a_link_that_touches_and_draws_the_arm(parts):
+    env, motors, arm = parts
+    arm.follow(stroke(-0.1, -0.05, -0.09, -0.05)[:2])
+    frame = env.table.frame()
+    column, row = SETUP.calibration.to_pixels(np.array([-0.1, -0.05]), 0.02).astype(int)
+    assert np.abs(motors.robot.drawn(frame, SETUP.calibration).astype(int) - frame)[row, column].sum() > 20
+    assert not motors.robot.touched
+    motors.robot.place(np.array([0, 1.6, 0, 0, 0]))
+    motors.robot.command(np.array([0, 1.7, 0.3, -0.3, 0]))
+    motors.robot.advance(0.4)
+    assert motors.robot.touched
+
+
 def test_the_simulator_counts_a_landing(parts):
     _, motors, arm = parts
     x, y, _ = motors.info["poses"][0]
@@ -158,6 +182,6 @@ def test_an_arm_at_full_stretch_parks_though_it_has_sagged_below_its_travel_heig
     motors.robot.place(np.array([0, 1.55, 0, 0, 0]))
     monkeypatch.setattr(arm, "_floor", KINEMATICS.forward(arm._angles())[0][2] + 0.008)
     with pytest.raises(Unreachable):
-        arm._transit(arm._park, arm._floor)
+        transit(KINEMATICS, arm._angles(), arm.reachable.park, TABLE, arm._floor)
     arm.park()
     assert motors.read() == pytest.approx(PARK, abs=0.05)

@@ -6,11 +6,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from slotpush import SlotpushError
+from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.arm_calibration import ArmCalibration, arm_path
 from slotpush.core.setup import Setup
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
-from slotpush.robot.arms.kinematics import Kinematics
 from slotpush.sim.rendering.cameras import fixed_camera
 from slotpush.workflows.calibrate.arm import points_to_touch
 from slotpush.workflows.calibrate.touches import fit_touches
@@ -29,9 +29,7 @@ def fit(noise, order=slice(None)):
     points = np.array(list(POINTS.values()))
     tips = TABLE.apply(np.insert(points, 2, 0, axis=1)) + np.random.default_rng(0).normal(0, noise, (9, 3))
     angles = np.array([ARM.inverse(tip, DOWN, READY) for tip in tips]) - OFFSETS
-    return fit_touches(
-        lambda row: ARM.forward(row)[0], angles[order], points[: len(angles[order])], list(POINTS), "base"
-    )
+    return fit_touches(ARM, angles[order], points[: len(angles[order])], list(POINTS))
 
 
 def miss(table, offsets):
@@ -62,15 +60,14 @@ def test_wrong_touches_are_refused(order, words):
         fit(0, order)
 
 
-def test_the_scatter_reaches_the_setup_until_the_robot_is_located_anew(tmp_path):
+def test_the_scatter_reaches_the_setup_whatever_becomes_of_the_table_pose(tmp_path):
     setup, file = tmp_path / "setup.yaml", tmp_path / "calibration.yaml"
     setup.write_text("calibration: calibration.yaml")
     replace(CAMERA, table_pose=TABLE).save(file)
     ArmCalibration({"pan": 0.04}, 0.003, TABLE).save(arm_path(file))
     assert Setup.load(setup).pusher.tip_error == 0.003
     replace(CAMERA, table_pose=replace(TABLE, xyz=(0.3, 0, 0))).save(file)
-    with pytest.warns(UserWarning, match="located again"):
-        assert Setup.load(setup).pusher.tip_error == 0
+    assert Setup.load(setup).pusher.tip_error == 0.003
 
 
 def test_the_first_version_of_the_file_opens_and_a_newer_one_is_refused(tmp_path):

@@ -1,20 +1,19 @@
 """Where on the table an arm can push, solved once on a grid so that the planner's search can ask cheaply."""
 
 from collections import deque
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
+from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.setup import Setup
 from slotpush.planner.waypoints import table_pose
-from slotpush.robot.arms.kinematics import Kinematics
 
 CELLS = 300
 BESIDE = ((1, 0), (-1, 0), (0, 1), (0, -1))
 RESTARTS = 8
 RISE = 0.01  # m between the travel heights that are solved
-SHARES = np.linspace(0, 1, 9)[:, None, None]  # of a stroke, at which it is checked
 TRAVEL_TILT = 1.0  # rad; above the objects, only the tip's height matters
 
 
@@ -37,26 +36,26 @@ class Reach:
                 self._angles[node] = low
                 queue += [((node[0] + i, node[1] + j), low) for i, j in BESIDE]
         self._good = cache(self._good_cells)
+        self._grid = np.zeros((*self._cells + 1, len(park)))
+        for node, low in self._angles.items():
+            self._grid[node] = low
 
     @property
     def share(self) -> float:
         """Of the workspace."""
         return float(self._good(0).mean())
 
-    def __call__(self, pushes: np.ndarray) -> np.ndarray:
-        """Pushes (C, 4) in the table frame -> (C,) booleans, at the setup's travel height."""
-        return self.travelling_at(self._pusher.travel_height)(pushes)
+    def covers(self, points: np.ndarray, height: float) -> np.ndarray:
+        """Points (..., 2) of the table -> whether the tip can push there, and rise from there to `height`."""
+        good = self._good(int(np.ceil(round((height - self._pusher.travel_height) / RISE, 6))))
+        cells = np.clip(self._index(points).astype(int), 0, self._cells - 1)
+        return good[cells[..., 0], cells[..., 1]] & (np.abs(points) <= self._half).all(-1)
 
-    def travelling_at(self, height: float) -> Callable[[np.ndarray], np.ndarray]:
-        """The same, where tall objects make the tip travel higher. A small arm then reaches less."""
-        good = self._good(int(np.ceil((height - self._pusher.travel_height) / RISE)))
-
-        def reachable(pushes: np.ndarray) -> np.ndarray:
-            points = pushes[:, :2] + SHARES * (pushes[:, 2:] - pushes[:, :2])
-            cells = np.clip(self._index(points).astype(int), 0, self._cells - 1)
-            return (good[cells[..., 0], cells[..., 1]] & (np.abs(points) <= self._half).all(-1)).all(0)
-
-        return reachable
+    def pushing(self, points: np.ndarray) -> np.ndarray:
+        """Covered points (N, 2) -> roughly the angles (N, J) that put the tip there, at push height."""
+        index = self._index(points).T
+        joints = np.moveaxis(self._grid, -1, 0)
+        return np.stack([map_coordinates(joint, index, order=1, mode="nearest") for joint in joints], axis=1)
 
     def seed(self, point: np.ndarray) -> np.ndarray:
         """The solved angles nearest to a point of the robot's frame."""
@@ -91,5 +90,13 @@ class Reach:
             i, j = (self._cells * share).astype(int).tolist()
             solved = (self._solve((i, j), self._pusher.push_height, seed) for seed in seeds)
             if found := [angles for angles in solved if angles is not None]:
-                return [((i, j), min(found, key=lambda angles: np.abs(angles - park).sum()))]
+                return [
+                    (
+                        (i, j),
+                        min(
+                            found,
+                            key=lambda angles: np.abs(self._arm.nearest_turn(angles, park) - park).sum(),
+                        ),
+                    )
+                ]
         return []

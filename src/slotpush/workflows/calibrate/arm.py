@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -10,18 +10,23 @@ from typing import Any
 
 import numpy as np
 
+from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.arm_calibration import ArmCalibration, arm_path
 from slotpush.core.camera.calibration import TABLE_FRAME, Calibration
 from slotpush.core.errors import require
+from slotpush.core.geometry import wrap_angle
 from slotpush.core.setup import Setup, calibration_path
+from slotpush.robot.arms.servos import ServoJoints
 from slotpush.robot.arms.settings import ArmSettings
-from slotpush.robot.arms.urdf_arm import Joints
+from slotpush.robot.drivers import ARMS, driver_name, is_jointed, own_driver, require_methods
 from slotpush.workflows.calibrate.board import MARKS
 from slotpush.workflows.calibrate.robot import MAX_RESIDUAL, tilt
 from slotpush.workflows.calibrate.touches import fit_touches
 
 ROUND = "ABCDA"
 INSET = 0.6  # of the workspace, for the points of a table that has no board
+LEAST_LEVER = 0.001  # m from the last joint's axis to the tip, below which that joint's zero does not matter
+LEAST_TURN = 0.5  # rad
 
 
 def points_to_touch(setup: Setup) -> dict[str, np.ndarray]:
@@ -38,20 +43,36 @@ def points_to_touch(setup: Setup) -> dict[str, np.ndarray]:
     )
 
 
-def locate_arm(setup_file: Path, frame: str) -> dict[str, Any]:
+def locate_arm(setup_file: Path, frame: str | None = None) -> dict[str, Any]:
+    """`frame` is the link that the arm stands on, by default the URDF's root."""
     path, setup = calibration_path(setup_file), Setup.load(setup_file, calibrated=False)
     require(path.is_file(), f"There is no calibration at {path}. First run `slotpush calibrate table`.")
+    driver, calibration = driver_name(setup_file, "arm"), Calibration.load(path)
+    require(driver != "sim", "A `sim` arm cannot be guided by hand. It stands where the calibration says.")
+    settings = ArmSettings.read(setup_file, setup, frame, parks=driver in ARMS)
+    arm, points = settings.kinematics, points_to_touch(replace(setup, calibration=calibration))
+    frame = arm.base.child
     require(frame != TABLE_FRAME, f"--frame is `{frame}`, which names the table. Give the robot's base link.")
-    calibration = Calibration.load(path)
-    points, settings = (
-        points_to_touch(replace(setup, calibration=calibration)),
-        ArmSettings.read(setup_file, setup, frame),
-    )
-    with closing(settings.connect()) as joints:
-        touched = _touch(joints, list(points))
-    arm, names = settings.kinematics, list(touched)
+    with ExitStack() as opened:
+        if driver in ARMS:
+            joints, corrected = settings.listen(), True
+        else:
+            own = opened.enter_context(own_driver(setup_file, "arm"))
+            require_methods(own, setup_file, "arm", "joint_positions")
+            joints, corrected = ServoJoints(own, arm.joints), is_jointed(own)
+        opened.callback(joints.close)
+        touched = _touch(joints, list(points), arm.joints[-1] if _swings_tip(arm) else None)
+    names = list(touched)
     angles, places = np.array(list(touched.values())), np.array([points[name] for name in names])
-    fit = fit_touches(lambda row: arm.forward(row)[0], angles, places, names, frame)
+    fit = fit_touches(arm, angles, places, names, corrected)
+    if corrected and settings.motion.park and _swings_tip(arm):
+        turns = wrap_angle(angles[:, -1] - settings.motion.park[-1])
+        require(
+            np.abs(turns).min() < LEAST_TURN or np.abs(wrap_angle(turns - turns[0])).max() > LEAST_TURN,
+            f"Every touch had {arm.joints[-1]} about {np.degrees(np.abs(turns).mean()):.0f} degrees from "
+            "where the arm pushes, so its zero cannot be checked. Start again, and move that joint where "
+            "asked.",
+        )
     offsets, warnings = dict(zip(arm.joints, fit.offsets.tolist(), strict=True)), []
     if fit.scatter > MAX_RESIDUAL:
         warnings.append(
@@ -82,18 +103,31 @@ def locate_arm(setup_file: Path, frame: str) -> dict[str, Any]:
     }
 
 
-def _touch(joints: Joints, names: list[str]) -> dict[str, np.ndarray]:
-    relax, touched = getattr(joints, "relax", None), {}
-    if relax:
+def _swings_tip(arm: Kinematics) -> bool:
+    """Whether the last joint rolls the pusher, and the tip lies beside that joint's axis."""
+    joints = len(arm.joints)
+    (tip, along), (opposite, rolled) = (arm.forward(np.eye(joints)[-1] * angle) for angle in (0, np.pi))
+    return bool(along @ rolled > 0.9 and np.linalg.norm(tip - opposite) > 2 * LEAST_LEVER)
+
+
+def _touch(joints: Any, names: list[str], roll: str | None) -> dict[str, np.ndarray]:
+    """Only touches with the joint `roll` at several angles show where its zero is."""
+    limp, touched = getattr(joints, "relaxes", False), {}
+    if limp:
         _ask("Hold the arm, which will go limp, and press Enter.")
-        relax()
-    for name in names:
+        joints.relax()
+    for number, name in enumerate(names):
+        side = "left" if number % 4 == 1 else "right"
+        turned = f" with {roll} a quarter turn to the {side} of its middle," if roll and number % 2 else ""
         if (
-            _ask(f"Put the tip {name}, as upright as it goes, and press Enter (or s and Enter to skip).")
+            _ask(
+                f"Put the tip {name},{turned} as upright as it goes, and press Enter (or s and Enter to "
+                "skip)."
+            )
             != "s"
         ):
             touched[name] = joints.read()
-    if relax:
+    if limp:
         print("Lay the arm down to rest. Its motors stay off.", file=sys.stderr)
     return touched
 

@@ -7,13 +7,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from slotpush import SlotpushError
+from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
-from slotpush.robot.arms.kinematics import Kinematics
 from slotpush.sim.physics import Physics
 from slotpush.sim.robots.urdf_robot import UrdfRobot
 
-FIVE = Path(__file__).with_name("five_joints.urdf")
+FIVE = Path(__file__).parents[2] / "robot" / "arms" / "five_joints.urdf"
 ARMS = {
     "five": (FIVE, "base", "hand"),
     "panda": (Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf"), "panda_link0", "panda_link8"),
@@ -82,3 +82,36 @@ def test_a_bad_urdf_or_link_is_named(tmp_path, old, new, base, tool, words):
     (tmp_path / "arm.urdf").write_text(FIVE.read_text().replace(old, new))
     with pytest.raises(SlotpushError, match=words):
         Kinematics(tmp_path / "arm.urdf", base, tool)
+
+
+@pytest.mark.parametrize(
+    ("extra", "accepted"),
+    [
+        ('<xacro:property name="paint" value="${1 + 1}"/>', True),
+        (
+            '<xacro:arg name="port" default="1"/><xacro:macro name="spare"><link name="${n}"/></xacro:macro>',
+            True,
+        ),
+        ('<gazebo><sensor:camera name="$(arg eye)"/></gazebo><drake:group name="g"/>', True),
+        ('<link name="lamp" a:b="c"><visual><material name="${paint}"/></visual></link>', True),
+        ('<xacro:include filename="gripper.xacro"/>', False),
+        ('<link name="lamp"><xacro:shade/></link>', False),
+    ],
+)
+def test_only_xacro_that_would_change_the_arm_is_refused(tmp_path, extra, accepted):
+    (urdf := tmp_path / "arm.urdf").write_text(
+        "\n" + FIVE.read_text().replace("</robot>", extra + "</robot>")
+    )
+    if accepted:
+        assert Kinematics(urdf, "base", "hand").chain.joints == Kinematics(FIVE, "base", "hand").chain.joints
+    else:
+        with pytest.raises(SlotpushError, match="Expand"):
+            Kinematics(urdf, "base", "hand")
+
+
+def test_the_tool_can_be_turned_to_face_any_way():
+    arm, down = Kinematics(FIVE, "base", "hand", TIP), np.array([0, 0, -1.0])
+    for yaw in (2.0, 3.0, 4.0):
+        facing = np.array([np.cos(yaw), np.sin(yaw), 0])
+        angles = arm.inverse(np.array([0.2, 0.05, 0.01]), down, np.array([0, 0.6, 1.7, 0.8, 0]), facing)
+        assert arm.facing(angles) @ facing > np.cos(0.04) and arm.forward(angles)[1] @ down > np.cos(0.01)
