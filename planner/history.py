@@ -11,8 +11,10 @@ from slotpush.planner.goal import Goal
 from slotpush.planner.goals.condition import Look, Verdict
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.plan import Code, Plan
 from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.choice import WarmStart
+from slotpush.planner.search.responses import Responses
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class History:
     last: LastPush | None = None
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
+    responses: Responses = field(default_factory=Responses)
+    begun: bool = False  # a push has been planned, so the targets were found to be possible
 
     def judge(self, look: Look) -> list[Verdict]:
         """What each of the goal's conditions makes of this look."""
@@ -67,6 +71,8 @@ class History:
             self.fruitless *= self.stages_begun[stage] > self.patience.returns
 
     def record(self, scene: Scene, cost: float, executed: bool) -> None:
+        if self.last is not None and executed:
+            self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, scene.poses)
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:
@@ -84,12 +90,25 @@ class History:
             self.best_cost, self.fruitless = cost, 0
         self.last = None
 
-    def wasted(self) -> int:
-        """How many pushes have led nowhere, once that is enough to give up; else 0."""
-        idle = len(self.failed_starts)
-        spent = self.fruitless >= self.patience.fruitless or idle >= self.patience.idle
-        return max(self.fruitless, idle) if spent else 0
+    def stuck(self, look: Look, left: str) -> Plan | None:
+        """The plan to give up with, if it is time to. `left` says what is still undone."""
+        poses, idle = look.scene.poses, len(self.failed_starts)
+        if (row := self.responses.rolling(poses)) is not None:
+            reason = f"A push sent {look.name(row)} far past the stroke's end, so it rolls. Take it away."
+            return Plan(Code.OBJECT_ROLLS, reason)
+        if (row := self.responses.immovable(poses)) is not None:
+            reason = f"{self.responses.config.most} pushes did not move {look.name(row)}, and {left}."
+            return Plan(Code.NO_PROGRESS, f"{reason} Is it fixed to the table, or is the tip missing it?")
+        if self.fruitless >= self.patience.fruitless or idle >= self.patience.idle:
+            reason = f"The last {max(self.fruitless, idle)} pushes made no progress, and {left}."
+            return Plan(Code.NO_PROGRESS, reason)
+        return None
 
     def start_afresh(self) -> None:
         """The goal is reached, or someone has moved things: what was tried before no longer counts."""
         self.best_cost, self.last, self.failed_starts = np.inf, None, []
+
+    def try_again(self) -> None:
+        """Whatever made the planner give up may have been mended."""
+        self.start_afresh()
+        self.fruitless, self.stages_begun, self.responses = 0, Counter(), Responses()

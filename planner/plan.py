@@ -26,6 +26,7 @@ class Code(str, Enum):
     NO_PROGRESS = "no_progress"
     NO_SAFE_PUSH = "no_safe_push"
     UNREACHABLE_GOAL = "unreachable_goal"
+    OBJECT_ROLLS = "object_rolls"
     EMPTY_TABLE = "empty_table"
     COUNT_CHANGED = "count_changed"
     OBJECTS_DIFFER = "objects_differ"
@@ -44,7 +45,7 @@ class Code(str, Enum):
         return self.value
 
 
-_STUCK = (Code.NO_PROGRESS, Code.NO_SAFE_PUSH, Code.UNREACHABLE_GOAL)
+_STUCK = (Code.NO_PROGRESS, Code.NO_SAFE_PUSH, Code.UNREACHABLE_GOAL, Code.OBJECT_ROLLS)
 
 
 class Grasp(NamedTuple):

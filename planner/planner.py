@@ -3,9 +3,11 @@
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from slotpush.planner import safety
 from slotpush.planner.assignment import Assignment, bind_goal
 from slotpush.planner.drawing import Picture
 from slotpush.planner.goal import Goal, GoalPart
+from slotpush.planner.goals import feasibility
 from slotpush.planner.goals.arguments import listed
 from slotpush.planner.goals.condition import Look, Verdict
 from slotpush.planner.goals.file import read_goal
@@ -33,13 +36,12 @@ from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search.aims import aimed
 from slotpush.planner.search.assembly import Assembly
-from slotpush.planner.search.choice import Choice, Problem, choose, lengthened
+from slotpush.planner.search.choice import Choice, Problem, choose, confirmed
 from slotpush.planner.search.costs import built_in_costs, total
 from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
+from slotpush.planner.search.reach import Reach, Reachable
 from slotpush.planner.search.sampler import PushSampler
-
-Reachable = Callable[[np.ndarray], np.ndarray]  # pushes (C, 4) -> which of them the arm can make
 
 
 class Planner:
@@ -55,10 +57,15 @@ class Planner:
         dynamics: DynamicsFactory | None = None,
         reachable: Reachable | None = None,
     ) -> None:
-        require(seed >= 0, f"The seed must be zero or more, not {seed}.")
         require(
-            time_limit is None or time_limit > 0, f"time_limit must be above zero seconds, not {time_limit}."
+            isinstance(seed, Integral) and seed >= 0,
+            f"The seed must be zero or more, and whole, not {seed!r}.",
         )
+        require(
+            time_limit is None or (isinstance(time_limit, Real) and time_limit > 0),
+            f"time_limit must be above zero seconds, not {time_limit!r}.",
+        )
+        require(reachable is None or callable(reachable), "reachable is a function.")
         require(isinstance(costs, Sequence) and all(map(callable, costs)), "costs is a list of functions.")
         require(dynamics is None or callable(dynamics), "dynamics is a function.")
         self._seed, self._time_limit, self._costs, self._dynamics = seed, time_limit, costs, dynamics
@@ -161,6 +168,7 @@ class Planner:
         `executed=False` says that the last push was not made. `age` is how many seconds old the frame is.
         """
         require(isinstance(goal, Goal), "The goal must come from one of the planner's goal_from_... methods.")
+        require(age is None or isinstance(age, Real), f"`age` is a number of seconds, not {age!r:.60}.")
         frame, picture = (
             Frame(image, depth, masks),
             Picture(self.setup, (*self.setup.regions, *goal.keep_out)),
@@ -196,6 +204,12 @@ class Planner:
         return replace(
             plan, errors=errors, objects=objects, travel_height=height, _setup=self.setup, _picture=picture
         )
+
+    def try_again(self) -> None:
+        """End `stuck`, once its cause is mended. The goal stays tied to the same objects."""
+        with self._lock:
+            if self._history:
+                self._history.try_again()
 
     def save_memory(self, path: Path | str) -> None:
         """Write what pushing has shown of each object, such as where its weight lies."""
@@ -253,7 +267,7 @@ class Planner:
     def _stop(
         self, look: Look, assignment: Assignment, verdicts: Sequence[Verdict], history: History
     ) -> Plan | None:
-        scene, regions, lacking = look.scene, look.regions, any(verdict.lacking for verdict in verdicts)
+        scene, lacking = look.scene, any(verdict.lacking for verdict in verdicts)
         unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
         watched = np.isfinite(assignment.tolerances[:, 0])
         watched[[row for verdict in verdicts for row in verdict.witnesses]] = True
@@ -271,19 +285,10 @@ class Planner:
             raise Refusal(
                 Code.OCCLUDED, f"The object at ({x:.3f}, {y:.3f}) is hidden, and may not be at its goal."
             )
-        rooms = [
-            self.setup.workspace.clearance(assignment.poses),
-            *(region.distance(assignment.poses) for region in regions),
-        ]
-        if (barred := unmet & (np.min(rooms, axis=0) < 0)).any():
-            x, y, _ = assignment.poses[barred.argmax()]
-            return Plan(
-                Code.UNREACHABLE_GOAL,
-                f"The goal at ({x:.3f}, {y:.3f}) lies outside the workspace or in a keep-out region.",
-            )
-        if impossible := next((verdict.impossible for verdict in verdicts if verdict.impossible), None):
-            return Plan(Code.UNREACHABLE_GOAL, impossible)
-        return None
+        reasons = [verdict.impossible for verdict in verdicts]
+        if not history.begun:
+            reasons.append(feasibility.obstacle(look, assignment, history.goal.scene is not None))
+        return next((Plan(Code.UNREACHABLE_GOAL, reason) for reason in reasons if reason), None)
 
     def _search(
         self,
@@ -310,8 +315,8 @@ class Planner:
         cost = total(costs)
         now = float(cost(scene.poses[None])[0])
         history.record(scene, now, executed)
-        if count := history.wasted():
-            return Plan(Code.NO_PROGRESS, f"The last {count} pushes made no progress, and {left}.")
+        if stuck := history.stuck(look, left):
+            return stuck
         if lacking:
             assignment, helps = aimed(assignment, scene.poses, cost)
             unmet |= helps if (helps & ~scene.each("hidden")).any() else True
@@ -320,25 +325,23 @@ class Planner:
         longest = min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min()))
         assert history.tracker is not None
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
+        height = safety.travel_height(scene, setup)
+        reach = None if self.reachable is None else Reach(self.reachable, scene, height)
+        leashes = history.responses.leashes(scene.poses)
         sampler = PushSampler(
-            scene, assignment, setup, regions, longest, failed, self._reach(scene), centres, doubts
+            scene, assignment, setup, regions, longest, failed, reach, centres, doubts, leashes
         )
         targets = sampler.targets(unmet, bool(lacking) or history.fruitless > 2)
         problem = Problem(sampler, dynamics, cost, now, targets, history.warm_start, bool(lacking))
-        choice = self._choose(problem, history.rng, deadline)
+        choice = confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
-        choice = lengthened(choice, problem)
         safety.check_push(choice.push, scene, setup, regions)
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start
+        history.begun = True
         history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
         return Plan(Code.PUSH, f"{left[:1].upper()}{left[1:]}.", push, predicted=choice.poses)
-
-    def _reach(self, scene: Scene) -> Reachable | None:
-        """An arm from a URDF also knows its reach at the height that these objects make it travel at."""
-        travelling_at = getattr(self.reachable, "travelling_at", None)
-        return travelling_at(safety.travel_height(scene, self.setup)) if travelling_at else self.reachable
 
     def _transition(
         self, scene: Scene, objects: Sequence[SeenObject], history: History

@@ -1,7 +1,7 @@
 """Choose one push: start from the last decision's best moves, and search only as deep as it must."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from slotpush.planner.goals.cost import Cost
 from slotpush.planner.search.cem import Effort, Tried, search
 from slotpush.planner.search.dynamics import Dynamics
 from slotpush.planner.search.parameters import draw_likely_moves, draw_moves
+from slotpush.planner.search.reach import Reach
 from slotpush.planner.search.sampler import PushSampler
 
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
@@ -19,6 +20,7 @@ EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1
 WIDE_EFFORTS = (Effort(1, 1024, 192, 2, 16), *EFFORTS[1:])
 ENOUGH_GAIN = 0.005  # m of cost
 SAME_OUTCOME = 0.005  # m
+CONFIRMATIONS = 6  # searches, before the arm is taken to have no way
 WARM_STARTS = 3  # for each object
 
 
@@ -50,6 +52,8 @@ class Choice(NamedTuple):
 def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf) -> Choice | None:
     """None if every stroke is vetoed. Finished objects are aimed at only by the deeper searches."""
     unmet, goals = problem.unmet, problem.sampler.assignment.poses[:, :2]
+    if not unmet.any():
+        return None
     best, warm_start = None, WarmStart()
     for depth, effort in enumerate(WIDE_EFFORTS if problem.wide else EFFORTS):
         objects = np.flatnonzero(unmet)
@@ -75,6 +79,18 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
     if best is None:
         return None
     return Choice(best.pushes[0], best.poses[0], int(best.moves[0, 0, 0]), warm_start)
+
+
+def confirmed(problem: Problem, search: Callable[[], Choice | None], reach: Reach | None) -> Choice | None:
+    """The best push that passes the arm's exact check. One that fails it is vetoed in the next search."""
+    for _ in range(CONFIRMATIONS):
+        if (choice := search()) is None:
+            break
+        longer = lengthened(choice, problem)
+        for one in (longer,) if np.array_equal(longer.push, choice.push) else (longer, choice):
+            if reach is None or reach.confirms(one.push):
+                return one
+    return None
 
 
 def lengthened(choice: Choice, problem: Problem) -> Choice:

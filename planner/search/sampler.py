@@ -41,6 +41,7 @@ class SamplerConfig:
     # An object that passes this near a region goes this far at once.
     stride: tuple[float, float] = (0.05, 0.09)
     overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
+    edge_room: float = 0.5  # the share of an object's radius that its centroid keeps from the edge
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
 
 
@@ -55,6 +56,7 @@ class PushSampler:
     reachable: Callable[[np.ndarray], np.ndarray] | None = None
     centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
     height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
+    leashes: np.ndarray | float = np.inf  # m, the farthest that a stroke may set out to push each object
     config: SamplerConfig = SamplerConfig()
 
     @cached_property
@@ -137,6 +139,10 @@ class PushSampler:
         close = np.any([region.crossed(here, self._aims, reach) for region in self.keep_out], axis=0)
         return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
 
+    @cached_property
+    def _leashes(self) -> np.ndarray:
+        return np.full(len(self.scene), self.leashes, np.float32)
+
     @property
     def turns(self) -> np.ndarray:
         """(K,): the turn that each object needs, anticlockwise, in metres of pushing."""
@@ -182,6 +188,7 @@ class PushSampler:
         backs = ((points.real - np.sqrt(np.abs(chord))) * (chord > 0)).min(2)
         back, need = backs.min(0), self.needs(poses)[rows, chosen]
         travel = np.maximum(need * np.exp(moves[:, 3]), self.config.least_travel)
+        travel = np.minimum(travel, self._leashes[chosen])
         length, start = backs[0] - back + clearance + travel, centre + (back + 1j * offset) * direction
         ends = np.stack([start, start + np.minimum(length, self.max_length) * direction], 1)
         return ends.astype(complex).view(float)
@@ -273,9 +280,10 @@ class PushSampler:
         """
         workspace, radii = self.setup.workspace, self.scene.radii
         least, per_error, per_travel = self.config.margin
-        inside = 0.5 * radii + per_error * error[:, None]
+        inside = self.config.edge_room * radii + per_error * error[:, None]
         allowed = workspace.clearance(after) >= np.minimum(inside, workspace.clearance(before) - 0.001)
         travel = np.abs(as_complex(after - before)) + radii * np.abs(after - before)[..., 2]
+        allowed &= np.abs(as_complex(after - before)) <= 2 * self._leashes
         untouchable = self.hidden | (self._toppling.slender & (np.arange(len(radii)) != aimed[:, None]))
         allowed &= ~(untouchable & (travel > self.config.nudge))
         for region in self.keep_out:

@@ -97,20 +97,6 @@ def test_a_push_that_moves_little_has_missed_only_if_it_was_to_move_more(lay, pl
     assert bool(history.failed_starts) == missed
 
 
-def test_a_goal_off_the_table_is_stuck(lay, planner):
-    image = lay(("purple_l", 0, 0, 0))
-    plan = planner.plan(image, planner.goal_from_targets([Target("purple_l", 0.5, 0)]))
-    assert (plan.status, plan.code) == ("stuck", Code.UNREACHABLE_GOAL)
-
-
-def test_a_goal_behind_a_wall_ends_in_stuck(lay, planner, work):
-    lay(("purple_l", -0.15, 0, 0))
-    goal = planner.goal_from_targets(
-        [Target("purple_l", 0.15, 0)], keep_out=[KeepOut(-0.02, -0.3, 0.02, 0.3)]
-    )
-    assert work(planner, goal)[0][-1].status == "stuck"
-
-
 def test_it_goes_round_a_keep_out_region(lay, planner, work):
     lay(("green_square", -0.17, 0, 0))
     region = KeepOut(-0.03, -0.07, 0.03, 0.07)

@@ -117,7 +117,8 @@ def test_over_a_tall_object_the_planner_proposes_only_what_the_arm_reaches_that_
         arm.follow(lifted_stroke(push, SETUP, 0.32))
 
     asked, setup = [], replace(SETUP, fixtures=(Fixture(0.18, 0.11, 0.2, 0.13, height=0.3),))
-    monkeypatch.setattr(arm.reachable, "travelling_at", lambda height: asked.append(height))
+    among = arm.reachable.among
+    monkeypatch.setattr(arm.reachable, "among", lambda seen, at: asked.append(at) or among(seen, at))
     planner = Planner.load(setup=setup, reachable=arm.reachable)
     plan = planner.plan(env.table.frame(), planner.goal_from_image(motors.seen["goal"]))
     assert asked == [plan.travel_height] == [pytest.approx(0.32)]
