@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from pytorch_mppi import MPPI
+from pytorch_mppi.mppi import SpecificActionSampler
 
 from slotpush.core.encoding.slot_layout import POSE
 from slotpush.planner.search.cem import RISK_WEIGHT
-from slotpush.planner.search.choice import Problem
+from slotpush.planner.search.choice import EFFORTS, Problem, _recalled
 from slotpush.planner.search.costs import remaining
+from slotpush.planner.search.parameters import MOVE_SPREAD, draw_likely_moves
 from slotpush.world_model.dynamics import PushDynamics
 
 VETO = 1.0  # m of cost
+PRIMED = "moves, with our prior and warm start"
 # What an action is, and the mean and the spread of its four numbers.
 ACTIONS = {
     # Start x, start y, heading, length.
@@ -20,6 +23,8 @@ ACTIONS = {
     # slotpush's proposals: at any unfinished object, or at the one with the farthest to go.
     "moves": ((0, 0, 0, 0), (1.5, 0.7, 0.4, 0.3)),
     "moves, one object": ((0, 0, 0, 0), (1.5, 0.7, 0.4, 0.3)),
+    # The first iteration samples as slotpush's search does. Later ones keep the object, and our own spread.
+    PRIMED: ((0, 0, 0, 0), np.maximum(EFFORTS[0].spread * MOVE_SPREAD, 1e-3)),
 }
 
 
@@ -31,8 +36,22 @@ class Setting:
     temperature: float
 
 
+class _FirstIteration(SpecificActionSampler):
+    """Gives MPPI the samples of its first iteration, and none after that."""
+
+    def __init__(self, moves: np.ndarray) -> None:
+        super().__init__()
+        self._moves = torch.from_numpy(moves).float()
+
+    def sample_trajectories(self, state: torch.Tensor, info: object) -> torch.Tensor:
+        moves, self._moves = self._moves, self._moves[:0]
+        return moves
+
+
 @torch.inference_mode()
-def mppi_push(dynamics: PushDynamics | None, setting: Setting, problem: Problem) -> np.ndarray | None:
+def mppi_push(
+    dynamics: PushDynamics | None, setting: Setting, problem: Problem, rng: np.random.Generator
+) -> np.ndarray | None:
     """MPPI's mean, or its best sample where that scores better: a mean of good pushes is often a poor one.
 
     With no `dynamics` in torch, it calls the very function that slotpush's search does.
@@ -42,6 +61,13 @@ def mppi_push(dynamics: PushDynamics | None, setting: Setting, problem: Problem)
     objects = np.flatnonzero(unmet)
     if setting.actions == "moves, one object":
         objects = objects[[remaining(sampler.assignment, scene.poses)[objects].argmax()]]
+    first = None
+    if setting.actions == PRIMED:
+        warm = _recalled(problem.warm_start, sampler.assignment.poses[:, :2], unmet)
+        drawn = draw_likely_moves(
+            objects, sampler.needs(scene.poses), sampler.turns, setting.samples - len(warm), rng
+        )
+        objects, first = np.arange(len(scene)), _FirstIteration(np.concatenate([drawn, warm]))
     best = [VETO + cost(scene.poses[None])[0], None]
 
     def outcome(_: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
@@ -81,6 +107,7 @@ def mppi_push(dynamics: PushDynamics | None, setting: Setting, problem: Problem)
         horizon=1,
         lambda_=setting.temperature,
         U_init=mean[None],
+        specific_action_sampler=first,
     )
     state = torch.zeros(1)
     for _ in range(setting.iterations):

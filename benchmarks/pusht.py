@@ -76,7 +76,7 @@ class Learned:
 
     def __call__(self, mask: np.ndarray) -> np.ndarray | None:
         plan = self._planner.plan(self._painted(mask), self._goal)
-        if plan.push is None:  # the episode goes on, so the T is off by less than the pixels show
+        if plan.status == "reached":  # the episode goes on, so the T is off by less than the pixels show
             self._aim(self._rng.normal(0, 0.4, 2))
         return plan.push and np.array(plan.push)
 

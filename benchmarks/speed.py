@@ -23,7 +23,7 @@ from tqdm import tqdm
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it runs as a script too
 
-from benchmarks.mppi import ACTIONS, Setting, mppi_push
+from benchmarks.mppi import ACTIONS, PRIMED, Setting, mppi_push
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner
 from slotpush.planner.bundles import SHIPPED
@@ -80,35 +80,33 @@ def decisions(planner: Recorder, objects: int, seed: int) -> Iterator[tuple[Deci
 def measure(
     choose: Callable[[Decision], Any], cases: list[Decision], table: Table
 ) -> tuple[float, np.ndarray]:
-    """The median milliseconds, and each push's true progress in millimetres."""
+    """The median milliseconds of CPU time, and each push's true progress in millimetres."""
     seconds, pushes = [], []
     for case in cases:
-        started = time.perf_counter()
+        started = time.process_time()
         pushes.append(choose(case))
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     progress = [case.progress(table, push) for case, push in zip(cases, pushes, strict=True)]
     return 1000 * float(np.median(seconds)), 1000 * np.array(progress)
 
 
 def tune_mppi(
-    model: WorldModel, cases: list[Decision], table: Table, ours: np.ndarray
+    kinds: list[str], model: WorldModel, cases: list[Decision], table: Table, ours: np.ndarray
 ) -> list[dict[str, Any]]:
     """Try settings from the least work up, until no further one could be faster than one that matches."""
 
-    def choose(setting: Setting, case: Decision) -> np.ndarray | None:
-        return mppi_push(model.dynamics, setting, case.problem)
-
     def attempt(setting: Setting) -> dict[str, Any]:
         torch.manual_seed(0)
-        ms, progress = measure(partial(choose, setting), cases, table)
+        choose = partial(mppi_push, model.dynamics, setting, rng=np.random.default_rng(0))
+        ms, progress = measure(lambda case: choose(case.problem), cases, table)
         gap = ours - progress
         matches = bool(gap.mean() <= gap.std() / len(gap) ** 0.5)
         return {**asdict(setting), "ms": ms, "progress_mm": progress.mean(), "matches": matches}
 
-    tried = [attempt(Setting(kind, 128, 2, heat)) for kind, heat in product(ACTIONS, TEMPERATURES)]
+    tried = [attempt(Setting(kind, 128, 2, heat)) for kind, heat in product(kinds, TEMPERATURES)]
     ranked = sorted(tried, key=lambda row: -row["progress_mm"])
     # The kind of action that leads with little work may level off, so the second is tried too.
-    leaders = ranked[0], next(row for row in ranked if row["actions"] != ranked[0]["actions"])
+    leaders = [ranked[0], *[row for row in ranked if row["actions"] != ranked[0]["actions"]][:1]]
     sizes = sorted(product(SAMPLES, ITERATIONS), key=lambda size: (size[0] * size[1], size[1]))
     sizes = [size for size in sizes if size[0] * size[1] <= SAMPLES[-1]]
     for (samples, iterations), best in tqdm(list(product(sizes, leaders)), "tune MPPI"):
@@ -123,19 +121,29 @@ def tune_mppi(
 def race(planner: Planner, model: WorldModel, setting: Setting, cases: list[Decision]) -> list[float]:
     """The median milliseconds of slotpush, of MPPI on torch, and of MPPI on slotpush's dynamics function.
 
-    They take turns, so a busy machine slows all three.
+    They take turns, and only CPU time counts, so that a busy machine treats all three alike.
     """
-    rivals = [partial(mppi_push, dynamics, setting) for dynamics in (model.dynamics, None)]
-    ours, seconds = (
-        partial(planner._choose, rng=np.random.default_rng(0), deadline=np.inf),
-        np.zeros((len(cases), 3)),
-    )
+    rng = np.random.default_rng(0)
+    rivals = [partial(mppi_push, dynamics, setting, rng=rng) for dynamics in (model.dynamics, None)]
+    ours, seconds = partial(planner._choose, rng=rng, deadline=np.inf), np.zeros((len(cases), 3))
     for row, case in zip(seconds, cases, strict=True):
         for column, choose in enumerate([ours, *rivals]):
-            started = time.perf_counter()
+            started = time.process_time()
             choose(case.problem)
-            row[column] = time.perf_counter() - started
+            row[column] = time.process_time() - started
     return [1000 * float(median) for median in np.median(seconds, 0)]
+
+
+def compare(
+    planner: Planner, model: WorldModel, tried: list[dict[str, Any]], cases: list[Decision]
+) -> dict[str, Any]:
+    """Race the fastest setting that matches. If none does, the one that came nearest gives a lower bound."""
+    matching = [row for row in tried if row["matches"]]
+    rival = min(matching, key=lambda r: r["ms"]) if matching else max(tried, key=lambda r: r["progress_mm"])
+    ms, torch_ms, same_ms = race(
+        planner, model, Setting(*(rival[key.name] for key in fields(Setting))), cases
+    )
+    return rival | {"ms": torch_ms, "ms_same_dynamics": same_ms, "ms_slotpush": ms}
 
 
 def arithmetic(planner: Planner, model: WorldModel, cases: list[Decision]) -> dict[str, float]:
@@ -191,21 +199,20 @@ def main(
     rng = np.random.default_rng(0)
     with closing(Table(Setup())) as table:
         _, progress = measure(lambda case: planner._choose(case.problem, rng, np.inf).push, cases, table)
-        tried = tune_mppi(model, cases, table, progress)
-    matching = [row for row in tried if row["matches"]]
-    # If none matches, the one that came nearest gives a lower bound.
-    rival = min(matching, key=lambda r: r["ms"]) if matching else max(tried, key=lambda r: r["progress_mm"])
-    setting = Setting(*(rival[field.name] for field in fields(Setting)))
-    ms, rival_ms, same_ms = race(planner, model, setting, cases)
+        plain = tune_mppi([kind for kind in ACTIONS if kind != PRIMED], model, cases, table, progress)
+        primed = tune_mppi([PRIMED], model, cases, table, progress)
+    rival, primed_rival = (compare(planner, model, tried, cases) for tried in (plain, primed))
     result = {
-        "speedup_vs_mppi": rival_ms / ms,
-        "speedup_same_dynamics": same_ms / ms,
+        "speedup_vs_mppi": rival["ms"] / rival["ms_slotpush"],
+        "speedup_same_dynamics": rival["ms_same_dynamics"] / rival["ms_slotpush"],
+        "speedup_same_prior": primed_rival["ms_same_dynamics"] / primed_rival["ms_slotpush"],
         "threads": threads,
-        "slotpush": {"ms": ms, "progress_mm": progress.mean()},
-        "mppi": rival | {"ms": rival_ms, "ms_same_dynamics": same_ms},
+        "slotpush": {"ms": rival["ms_slotpush"], "progress_mm": progress.mean()},
+        "mppi": rival,
+        "mppi_same_prior": primed_rival,
         **arithmetic(planner, model, cases),
         "image_to_push_ms": latency,
-        "mppi_settings": tried,
+        "mppi_settings": plain + primed,
     }
     rounded = jsonlib.loads(jsonlib.dumps(result), parse_float=lambda text: float(f"{float(text):.4g}"))
     print(jsonlib.dumps(rounded) if json else "\n".join(f"{key}: {value}" for key, value in rounded.items()))
