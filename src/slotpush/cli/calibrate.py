@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import tyro
 
 Report = tuple[dict[str, Any], str]
+SETUP = Path("setup.yaml")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Table:
 
     images: tyro.conf.Positional[tuple[Path, ...]]
     """Raw frames. In the first, the board lies at the workspace's centre; in any others, anywhere."""
-    setup: Path
+    setup: Path = SETUP
     """The setup file. It names the calibration file to write."""
     intrinsics: Path | None = None
     """The lens, as ROS, OpenCV, Kalibr, RealSense or MATLAB saved it. Without it the lens is estimated."""
@@ -61,15 +62,15 @@ class Table:
             found,
             f"The camera is {found['camera_xyz'][2]:.3f} m above the table, "
             f"{found['camera_tilt_deg']:.0f} degrees from vertical.",
-            f"Look at {found['overlay']}." + " Next: slotpush calibrate robot" * (not found["robot_frame"]),
+            f"Look at {found['overlay']}." + (f" Next: {found['next']}" if found["next"] else ""),
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Robot:
     """Locate the robot, from touched points or a hand-eye pose, and add it to the calibration."""
 
-    setup: Path
+    setup: Path = SETUP
     """The setup file."""
     frame: str
     """The robot's frame that the positions are in, and that pushes will be stamped in."""
@@ -92,11 +93,11 @@ class Robot:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Arm:
     """Locate the setup file's arm by guiding its tip onto the board, and fit its joint offsets."""
 
-    setup: Path
+    setup: Path = SETUP
     """The setup file, with an `arm` that has a URDF."""
     frame: str
     """The URDF's link that the arm stands on, such as base_link."""
@@ -122,7 +123,7 @@ class Check:
 
     images: tyro.conf.Positional[tuple[Path, ...]]
     """Raw frames. In the first, the board lies where it did when the table was found."""
-    setup: Path
+    setup: Path = SETUP
     """The setup file."""
     points: Path | None = None
     """A file of table points and their pixels in the new frame, in place of the board."""

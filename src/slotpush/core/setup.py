@@ -152,7 +152,7 @@ class Setup:
         """
         if source is None or isinstance(source, Setup):
             return source or cls()
-        file = read_file(SetupFile, Path(source), "setup")
+        file = read_setup_file(Path(source))
         calibration, pusher = None, file.pusher
         if calibrated and file.calibration:
             path = calibration_path(Path(source))
@@ -238,8 +238,16 @@ class SetupFile(Section):
     arm: Any = None
 
 
+def read_setup_file(path: Path) -> SetupFile:
+    require(
+        path.is_file(),
+        f"There is no file at {path}. Write a setup with `slotpush init --camera NAME --arm NAME`.",
+    )
+    return read_file(SetupFile, path, "setup")
+
+
 def calibration_path(setup_file: Path) -> Path:
-    name = read_file(SetupFile, setup_file, "setup").calibration
+    name = read_setup_file(setup_file).calibration
     if not name:
         raise SlotpushError(
             f"{setup_file}: it names no calibration file. Add the line `calibration: calibration.yaml`."
@@ -249,7 +257,7 @@ def calibration_path(setup_file: Path) -> Path:
 
 def read_driver(schema: type[Schema], setup_file: Path, key: Literal["camera", "arm"]) -> Schema:
     """The setup file's `camera` or `arm`, checked against its driver's schema."""
-    content = getattr(read_file(SetupFile, setup_file, "setup"), key)
+    content = getattr(read_setup_file(setup_file), key)
     example = {"camera": "`camera: {driver: opencv, source: 0}`", "arm": "an `arm`, as docs/run.md shows"}
     require(content is not None, f"{setup_file}: it names no {key}. Add {example[key]}.")
     return parse(schema, content, f"{setup_file}, {key}")

@@ -15,7 +15,7 @@ from slotpush.core.camera.images import Image, read_image, write_image
 from slotpush.core.camera.intrinsics import Intrinsics
 from slotpush.core.camera.lens_files import read_lens
 from slotpush.core.errors import require
-from slotpush.core.setup import Setup, calibration_path
+from slotpush.core.setup import Setup, calibration_path, read_setup_file
 from slotpush.workflows.calibrate.board import SQUARE, check_square, find_board
 from slotpush.workflows.calibrate.camera import Fit, disagreement, fit_camera
 from slotpush.workflows.calibrate.overlay import overlay
@@ -90,6 +90,7 @@ def find_table(
         "error_mm": _mm(fit.error),
         "camera_xyz": found.camera_position.round(4).tolist(),
         "camera_tilt_deg": round(180 - tilt(found.camera_pose), 1),
+        "next": None if found.table_pose else _robot_step(setup_file),
         "robot_frame": found.table_pose.parent if found.table_pose else None,
         "warnings": warnings,
     }
@@ -160,6 +161,12 @@ def check(
     return {"overlay": str(picture), "error_mm": _mm(table), "camera_moved_mm": _mm(camera)}
 
 
+def _robot_step(setup_file: Path) -> str:
+    """An arm with a URDF can be located by guiding its tip, with no positions to write down."""
+    arm = read_setup_file(setup_file).arm
+    return f"slotpush calibrate {'arm' if isinstance(arm, dict) and 'urdf' in arm else 'robot'}"
+
+
 def _calibrated(setup_file: Path) -> tuple[Setup, Calibration, Path]:
     path, setup = calibration_path(setup_file), Setup.load(setup_file)
     assert setup.calibration
@@ -171,6 +178,8 @@ def _fit(
 ) -> tuple[Image, Fit]:
     require(1 <= len(images) <= MAX_IMAGES, f"Give 1 to {MAX_IMAGES} images, not {len(images)}.")
     require(not points or len(images) == 1, "--points describes one image, so give only that one.")
+    for path in images:
+        require(path.is_file(), f"There is no image at {path}. Take it with `slotpush snapshot {path}`.")
     first = read_image(images[0])
     shape = first.shape[0], first.shape[1]
     if isinstance(lens, Path):
