@@ -11,6 +11,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from slotpush.cli.main import main
+from slotpush.core.arm_calibration import ArmCalibration
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import read_image, write_image
 from slotpush.core.camera.intrinsics import Intrinsics
@@ -149,6 +150,23 @@ def test_a_new_table_drops_the_robot_unless_told_and_keeps_the_old_file(run):
     found = run("table board.png --intrinsics lens.yaml")
     assert "dropped" in found["warnings"][0] and saved().table_pose is None
     assert Calibration.load(found["previous"]).table_pose.xyz == TABLE.xyz
+
+
+def test_locating_the_robot_anew_retires_the_joint_offsets(run):
+    ArmCalibration({"pan": 0.1}, 0.002, TABLE).save(Path("calibration.arm.yaml"))
+    write_points(mark=[*MARKS], robot=TIPS)
+    assert "joint offsets" in run("robot --frame base_link --touched points.yaml")["warnings"][-1]
+    assert Setup.load("setup.yaml").pusher.tip_error == 0
+    assert ArmCalibration.load(Path("calibration.arm.yaml.bak")).joint_offsets == {"pan": 0.1}
+
+
+def test_each_step_names_the_next_or_the_one_that_it_lacks(run):
+    assert "`slotpush snapshot gone.png`" in run("table gone.png", refused=True)
+    assert run("table board.png --intrinsics lens.yaml")["next"] == "slotpush calibrate robot"
+    write("setup.yaml", {"calibration": "calibration.yaml", "arm": {"urdf": "arm.urdf"}})
+    assert run("table board.png --intrinsics lens.yaml")["next"] == "slotpush calibrate arm"
+    Path("setup.yaml").unlink()
+    assert "slotpush init" in run("table board.png", refused=True)
 
 
 def test_touches_close_together_warn_of_the_tables_height(run):

@@ -93,14 +93,14 @@ class Robot:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Arm:
     """Locate the setup file's arm by guiding its tip onto the board, and fit its joint offsets."""
 
     setup: Path = SETUP
     """The setup file, with an `arm` that has a URDF."""
-    frame: str
-    """The URDF's link that the arm stands on, such as base_link."""
+    frame: str | None = None
+    """The URDF's link that the arm stands on. By default its root."""
     json: bool = False
     """Print one JSON object."""
 
@@ -110,7 +110,7 @@ class Arm:
         found = locate_arm(self.setup, self.frame)
         lines = [
             f"Wrote {found['calibration']} and {found['arm']}.",
-            f"In {self.frame}, the workspace's centre is at {found['table_xyz']} m.",
+            f"In {found['frame']}, the workspace's centre is at {found['table_xyz']} m.",
             f"The touches missed by {found['before_mm']:.1f} mm without joint offsets, and by "
             f"{found['residual_mm']:.1f} mm with them. Expect the tip to miss by {found['error_mm']:.1f} mm.",
         ]

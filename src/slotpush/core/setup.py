@@ -12,7 +12,6 @@ from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import Image, check_image, check_top_down
 from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
 from slotpush.core.errors import SlotpushError, require, require_within
-from slotpush.core.formats.fields import Fields
 from slotpush.core.formats.schema import (
     Number,
     Pair,
@@ -261,11 +260,3 @@ def read_driver(schema: type[Schema], setup_file: Path, key: Literal["camera", "
     example = {"camera": "`camera: {driver: opencv, source: 0}`", "arm": "an `arm`, as docs/run.md shows"}
     require(content is not None, f"{setup_file}: it names no {key}. Add {example[key]}.")
     return parse(schema, content, f"{setup_file}, {key}")
-
-
-KEYS = tuple(SetupFile.model_fields)
-
-
-def read_keep_out(fields: Fields) -> tuple[KeepOut, ...]:
-    entries = fields.entries("keep_out", ("x", "y"), MAX_REGIONS)
-    return tuple(KeepOut(*parse(Rectangle, entry._content, entry.where).bounds) for entry in entries)

@@ -11,10 +11,8 @@ from pydantic import field_validator
 from scipy.spatial.transform import Rotation
 
 from slotpush.core.errors import require
-from slotpush.core.formats.fields import Fields
-from slotpush.core.formats.schema import Number, Section, length, parse, within
+from slotpush.core.formats.schema import Number, Section, length, within
 
-KEYS = ("parent", "child", "xyz", "xyzw")
 MAX_OFFSET = 10.0  # m; more than this in a robot cell is a mistake of unit
 UNIT_TOLERANCE = 0.01  # tf2_echo prints quaternions to three decimals
 
@@ -31,10 +29,6 @@ class Transform:
     @classmethod
     def of(cls, parent: str, child: str, rotation: Rotation, xyz: ArrayLike) -> "Transform":
         return cls(parent, child, tuple(np.ravel(xyz).tolist()), tuple(rotation.as_quat().tolist()))
-
-    @classmethod
-    def read(cls, fields: Fields) -> "Transform":
-        return parse(Pose, fields._content, fields.where).transform()
 
     def content(self) -> dict[str, Any]:
         return {

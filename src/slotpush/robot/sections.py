@@ -5,17 +5,7 @@ from typing import Any
 
 import yaml
 
-from slotpush.core.formats.fields import Fields
-from slotpush.core.setup import KEYS
-
-_EXAMPLES = {"camera": "`camera: {driver: opencv, source: 0}`", "arm": "an `arm`, as docs/run.md shows"}
-
-
-def section(path: Path, key: str, keys: tuple[str, ...] | None) -> Fields:
-    fields = Fields.read(path, "setup", KEYS)
-    if key not in fields:
-        fields.fail(f"it names no {key}. Add {_EXAMPLES[key]}.")
-    return fields.section(key, keys)
+from slotpush.core.errors import SlotpushError
 
 
 def beside(setup_file: Path, name: str) -> Path:
@@ -23,8 +13,8 @@ def beside(setup_file: Path, name: str) -> Path:
 
 
 def typed_settings(path: Path, key: str) -> dict[str, Any]:
-    """A section with YAML's own types, for code that is not ours. `Fields` keeps every value as text."""
+    """A section with YAML's own types, for code that is not ours. We read every value as text."""
     try:
         return next(filter(None, yaml.safe_load_all(path.read_bytes())))[key]
     except (yaml.YAMLError, ValueError) as error:
-        section(path, key, None).fail(f"a value cannot be read ({error}). Put it in quotes.")
+        raise SlotpushError(f"{path}, {key}: a value cannot be read ({error}). Put it in quotes.") from error

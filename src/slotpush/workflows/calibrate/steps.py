@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slotpush.core.arm_calibration import arm_path
 from slotpush.core.camera.calibration import TABLE_FRAME, Calibration
 from slotpush.core.camera.image_headers import read_header
 from slotpush.core.camera.images import Image, read_image, write_image
@@ -122,9 +123,15 @@ def locate_robot(
             f"The table's height may be wrong by more than the push_height of {clearance * 1000:g} mm, so "
             "the pusher could scrape it. Touch points nearer the workspace's corners, or raise push_height."
         )
+    saved = _save(replace(calibration, table_pose=pose), path)
+    if (offsets := arm_path(path)).exists():
+        kept = offsets.replace(f"{offsets}.bak")
+        warnings.append(
+            f"The joint offsets of `calibrate arm` do not hold for this pose. They are now {kept}."
+        )
     x_axis = pose.rotation.apply([1, 0, 0])
     return {
-        **_save(replace(calibration, table_pose=pose), path),
+        **saved,
         "frame": frame,
         "table_xyz": np.round(pose.xyz, 4).tolist(),
         "table_yaw_deg": round(float(np.degrees(np.arctan2(x_axis[1], x_axis[0]))), 1) or 0.0,
