@@ -65,6 +65,12 @@ def test_pushes_out_of_reach_are_not_charged_and_end_in_no_progress(cell):
     assert "out of the robot's reach" in result.reason and "stop" not in cell.calls
 
 
+def test_a_planner_that_gave_up_before_the_run_tries_again(cell):
+    while cell.planner.plan(cell.seen["image"], cell.goal).status == "push":
+        pass
+    assert play(cell, max_pushes=1).pushes == 1
+
+
 def test_mistakes_are_named_before_anything_moves(cell):
     with pytest.raises(SlotpushError, match="no `follow`"):
         run(cell.planner, cell.goal, cell, None)

@@ -85,6 +85,7 @@ def test_noise_and_flicker_are_no_change_and_a_push_of_5_mm_is():
         seen, info = env.reset(seed=seed)
         still = thumbnail(seen["image"])
         assert not differ(still, thumbnail(env.table.frame()))
+        assert differ(still, 0 * still) and differ(0 * still, still)
         env.table.physics.set_poses(info["poses"] + [[0.005, 0, 0], [0, 0, 0]])
         assert differ(still, thumbnail(env.table.frame()))
     env.close()

@@ -9,7 +9,7 @@ import pytest
 
 from slotpush.core.formats.recording import Recording
 from slotpush.robot import run, watchdog
-from slotpush.robot.watchdog import Watchdog
+from slotpush.robot.watchdog import Cancelled, Watchdog
 
 
 def crash():
@@ -92,6 +92,31 @@ def test_a_driver_cannot_swallow_ctrl_c():
             interrupt()
         except KeyboardInterrupt:
             time.sleep(0.2)
+
+
+def test_a_cancel_stops_the_arm_and_unwinds_a_driver_that_would_go_on():
+    arm, cancel = Arm(), threading.Event()
+    arm.park = lambda: cancel.set() or hang()
+    with pytest.raises(Cancelled), Watchdog(arm, cancel=cancel) as dog:
+        dog.park()
+    assert len(arm.stops) == 2 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    arm.park = lambda: pytest.fail("It moved after the cancel.")
+    with pytest.raises(Cancelled), Watchdog(arm, cancel=cancel) as dog:
+        dog.park()
+
+
+def test_ctrl_c_is_not_lost_while_the_context_ends():
+    with pytest.raises(KeyboardInterrupt), Watchdog(Arm()) as dog:
+        join = dog._thread.join
+        dog._thread.join = lambda: (join(), signal.raise_signal(signal.SIGINT))
+
+
+def test_an_arm_that_moves_its_deadline_on_outlasts_the_timeout():
+    arm = Arm()
+    arm.deadline, arm.park = time.monotonic() + 60, lambda: time.sleep(0.2)
+    with Watchdog(arm, 0.05) as dog:
+        dog.park()
+    assert not arm.stops
 
 
 def test_off_the_main_thread_a_late_call_is_stopped_on_time():

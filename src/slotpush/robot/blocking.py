@@ -1,6 +1,7 @@
 """The loop, for a camera and an arm whose calls block."""
 
 import math
+import threading
 import time
 import warnings
 from collections.abc import Callable, Coroutine
@@ -14,7 +15,7 @@ from slotpush.core.formats.recording import Recorder
 from slotpush.planner import Code, Goal, Plan, Planner
 from slotpush.robot.freshness import FreshFrames
 from slotpush.robot.interfaces import Arm, Camera, Frame, Unreachable
-from slotpush.robot.loop import Look, Result, rearrange
+from slotpush.robot.loop import Halt, Look, Result, rearrange
 from slotpush.robot.watchdog import TIMEOUT, Watchdog
 
 PATIENCE = 15.0  # s
@@ -39,6 +40,17 @@ class Options:
         require(self.timeout > 0, f"timeout must be above zero seconds, not {self.timeout}.")
 
 
+@dataclass(frozen=True)
+class Hooks:
+    """How a command takes part in a run."""
+
+    on_plan: Callable[[Plan], None] | None = None
+    on_look: Callable[[Frame, Plan], None] | None = None  # hears of every frame that is planned on
+    # The planner's last answer, if it still holds for the run's first frame.
+    proposal: Callable[[Frame], Plan | None] | None = None
+    cancel: threading.Event | None = None
+
+
 def run(
     planner: Planner,
     goal: Goal,
@@ -56,38 +68,36 @@ def run(
 
     `arm.stop` is called before any exception leaves, and when a call outlasts `timeout` seconds.
     """
-    report = on_plan or (lambda _: None)
     options = Options(max_pushes, dry_run, record, patience, timeout)
-    return play(planner, goal, camera, arm, options, report)
+    return play(planner, goal, camera, arm, options, Hooks(on_plan))
 
 
 def play(
-    planner: Planner,
-    goal: Goal,
-    camera: Camera,
-    arm: Arm | None,
-    options: Options,
-    on_plan: Callable[[Plan], None],
-    on_look: Callable[[Frame, Plan], None] = lambda *_: None,
+    planner: Planner, goal: Goal, camera: Camera, arm: Arm | None, options: Options, hooks: Hooks
 ) -> Result:
-    """`run`, for the commands, which also hear of every frame that is planned on."""
+    """`run`, for the commands."""
     require(hasattr(camera, "read"), f"The camera, a {type(camera).__name__}, has no `read` method.")
     for method in () if options.dry_run and arm is None else ("follow", "park", "stop"):
         require(hasattr(arm, method), f"The arm, a {type(arm).__name__}, has no `{method}` method.")
-    with Watchdog(arm, options.timeout) as watchdog:
+    with Watchdog(arm, options.timeout, hooks.cancel) as watchdog:
         require(isinstance(goal, Goal), "The goal must come from one of the planner's goal_from_... methods.")
         setup = planner.setup
         recorder = None if options.record is None or options.dry_run else Recorder(options.record, setup)
         if not options.dry_run:
             watchdog.park()
         frames = FreshFrames(partial(read_frame, camera, watchdog), setup)
-        cell = _Cell(planner, goal, frames, watchdog, options.patience, on_plan, on_look)
+        cell = _Cell(planner, goal, frames, watchdog, options.patience, hooks)
         own = planner.reachable
         planner.reachable = own or getattr(arm, "reachable", None)
+        result = None
         try:
-            return finish(rearrange(cell, setup, options.max_pushes, options.dry_run, recorder))
+            result = finish(rearrange(cell, setup, options.max_pushes, options.dry_run, recorder))
+            return result
         finally:
             planner.reachable = own
+            # What ended this run may be mended before the next. One that is only out of pushes is resumed.
+            if result is None or not isinstance(result.code, Halt):
+                planner.try_again()
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -121,8 +131,7 @@ class _Cell:
     frames: FreshFrames
     watchdog: Watchdog
     patience: float
-    on_plan: Callable[[Plan], None]
-    on_look: Callable[[Frame, Plan], None]
+    hooks: Hooks
     _executed: bool = False  # a push that this goal was given before this run may never have been made
     _deadline: float = 0.0
     _confirming: bool = False  # the last frame that could be trusted showed the goal
@@ -151,7 +160,8 @@ class _Cell:
         return True
 
     def report(self, plan: Plan) -> None:
-        self.on_plan(plan)
+        if self.hooks.on_plan:
+            self.hooks.on_plan(plan)
 
     def warn(self, message: str) -> None:
         warnings.warn(message, stacklevel=1)
@@ -160,11 +170,20 @@ class _Cell:
         sight = self.frames.take(self._confirming)
         frame, fault = sight.frame, self.frames.fault(sight)
         with self.watchdog.timing("The planner"):
-            age = math.inf if fault else None  # the planner then learns nothing from this frame
-            plan = self.planner.plan(frame.image, self.goal, self._executed, age=age, **extras(frame))
-        if fault:
-            plan = replace(plan, reason=fault)
+            plan = self._plan(frame, fault)
         if plan.errors is not None:
             self._confirming = plan.code == Code.REACHED
-        self.on_look(frame, plan)
+        if self.hooks.on_look:
+            self.hooks.on_look(frame, plan)
         return Look(frame.image, plan)
+
+    def _plan(self, frame: Frame, fault: str | None) -> Plan:
+        proposal, self.hooks = self.hooks.proposal, replace(self.hooks, proposal=None)
+        plan = partial(self.planner.plan, frame.image, self.goal, self._executed, **extras(frame))
+        if fault:
+            return replace(plan(age=math.inf), reason=fault)  # the planner learns nothing from this frame
+        answer = (proposal(frame) if proposal else None) or plan()
+        if answer.status == "stuck" and not self._executed:  # on the strength of pushes before this run
+            self.planner.try_again()
+            return plan()
+        return answer

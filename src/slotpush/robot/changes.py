@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 SIDE = 160  # pixels along a thumbnail's longer side; each averages enough of a frame's to hide their noise
-LEAST_CHANGE = 10.0  # grey levels
+CHANGE_RANGE = (10.0, 50.0)  # grey levels: less is never a change, and more is never noise
 DEVIATIONS = 7.0  # of the noise; no pixel of a still picture strays this far
 GRAINY = 0.25  # the share of pixels that a sensor's noise changes, at the least
 
@@ -22,7 +22,7 @@ def differ(one: np.ndarray, other: np.ndarray) -> bool:
     gain = np.median((one[::4, ::4] + 1) / (other[::4, ::4] + 1), axis=(0, 1)).clip(0.5, 2)
     gaps = np.abs(one - np.minimum(gain * other, 255))
     deviation = 1.48 * np.median(gaps[::3, ::3])
-    return bool(gaps.max() > max(LEAST_CHANGE, DEVIATIONS * deviation))
+    return bool(gaps.max() > np.clip(DEVIATIONS * deviation, *CHANGE_RANGE))
 
 
 def mostly_unequal(one: np.ndarray, other: np.ndarray) -> bool:

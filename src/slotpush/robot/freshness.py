@@ -102,7 +102,7 @@ class FreshFrames:
         small = thumbnail(self._setup.top_down(frame.image))
         frame = frame._replace(image=frame.image.copy())  # a camera may reuse its buffer
         self._last = Sight(
-            frame, asked if frame.taken is None else frame.taken, small, zlib.crc32(frame.image)
+            frame, asked if frame.taken is None else frame.taken, small, zlib.crc32(frame.image.data)
         )
         same = last is not None and not differ(small, last.thumbnail)
         if last is not None and same and not self._noisy:

@@ -26,20 +26,30 @@ SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if 
 TIMEOUT = 30.0  # s
 STOP_TIMEOUT = 5.0  # s
 SLOWNESS = 3  # how many times longer than its speeds imply a path may take, on top of the timeout
-TICK = 0.05  # s
+TICK = 0.02  # s
+GRACE = 0.1  # s in which a call may return by itself after a cancel
 
 
 class _Overdue(BaseException):
     """Unwinds a hung call. A driver's `except Exception` does not catch it."""
 
 
+class Cancelled(BaseException):
+    """Someone has asked for a stop. A driver's `except Exception` does not catch it."""
+
+
 class Watchdog:
     """A context that no exception leaves before the arm has been told to stop."""
 
-    def __init__(self, arm: Arm | None, timeout: float = TIMEOUT) -> None:
-        self._arm, self._timeout = arm, timeout
+    def __init__(
+        self, arm: Arm | None, timeout: float = TIMEOUT, cancel: threading.Event | None = None
+    ) -> None:
+        """Setting `cancel`, from any thread, stops the arm and raises `Cancelled` in the caller's."""
+        self._arm, self._timeout, self._cancel = arm, timeout, cancel or threading.Event()
+        self._moving = self._unwinding = False
         self._deadline = math.inf
         self._overdue = self._signalled = self._leaving = False
+        self._put_off = 0  # a signal that came while the context was ending
         self._stopper: threading.Thread | None = None
         self._handlers: dict[int, Any] = {}
 
@@ -74,21 +84,28 @@ class Watchdog:
                 signal.signal(number, handler)
             self._alarm.close()
             self._bell.close()
+        if self._put_off and (error is None or isinstance(error, Cancelled)):  # the caller would go on
+            signal.raise_signal(self._put_off)
 
     @contextmanager
-    def timing(self, name: str, extra: float = 0.0) -> Iterator[None]:
+    def timing(self, name: str, extra: float = 0.0, moving: bool = False) -> Iterator[None]:
         """Raise `TimeoutError` if the block takes longer than the timeout and `extra` seconds."""
         allowed = self._timeout + extra
+        self._heed_cancel()
         try:
-            self._deadline = time.monotonic() + allowed
+            self._deadline, self._moving = time.monotonic() + allowed, moving
             try:
                 yield
+            except Exception:
+                self._heed_cancel()  # a driver that is stopped may raise anything
+                raise
             finally:
-                self._deadline = math.inf
+                self._deadline, self._moving = math.inf, False
                 if self._overdue:
                     raise _Overdue
             if self._signalled:
                 raise KeyboardInterrupt  # the driver swallowed it
+            self._heed_cancel()
         except _Overdue as overdue:
             self._leaving = True
             raise TimeoutError(f"{name} did not return within {allowed:.3g} s.") from overdue
@@ -98,12 +115,12 @@ class Watchdog:
         lengths = np.linalg.norm(np.diff(positions(waypoints), axis=0), axis=1)
         # The way to the first waypoint is unknown. Allow for one more leg as long as all the others.
         seconds = 2 * float(np.sum(lengths / [waypoint.speed for waypoint in waypoints[1:]]))
-        with self.timing("The arm's `follow`", SLOWNESS * seconds):
+        with self.timing("The arm's `follow`", SLOWNESS * seconds, moving=True):
             self._arm.follow(waypoints)
 
     def park(self) -> None:
         assert self._arm is not None
-        with self.timing("The arm's `park`"):
+        with self.timing("The arm's `park`", moving=True):
             self._arm.park()
 
     def _watch(self) -> None:
@@ -118,6 +135,17 @@ class Watchdog:
                 if self._overdue and self._handlers:
                     _interrupt_main()
                 return
+            if self._cancel.is_set() and self._moving:
+                self._begin_stop()
+                time.sleep(GRACE)
+                if self._moving and self._handlers:  # it may be about to go on to its next waypoint
+                    self._unwinding = True
+                    _interrupt_main()
+                return
+
+    def _heed_cancel(self) -> None:
+        if self._cancel.is_set():
+            raise Cancelled
 
     def _arms_deadline(self) -> float:
         """An arm that times its own paths moves its `deadline` on while it makes progress."""
@@ -126,7 +154,13 @@ class Watchdog:
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         earlier = self._handlers[number]
+        if self._unwinding:
+            self._unwinding = False
+            if self._moving:
+                raise Cancelled
+            return
         if self._leaving:
+            self._put_off = number
             return
         if self._overdue:
             raise _Overdue

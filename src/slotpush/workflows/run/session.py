@@ -9,7 +9,7 @@ from slotpush.core.errors import SlotpushError, require
 from slotpush.core.setup import Setup
 from slotpush.planner import Goal, Plan, Planner
 from slotpush.robot import Camera, Result, Unreachable, open_arm, open_camera
-from slotpush.robot.blocking import Options, finish, play
+from slotpush.robot.blocking import Hooks, Options, finish, play
 from slotpush.robot.hover import Path as TipPath
 from slotpush.robot.hover import corner_paths, hover
 from slotpush.robot.watchdog import Watchdog
@@ -68,7 +68,7 @@ def _run(
     planner: Planner, goal: Goal, camera: Camera, options: Options, hovers: bool, report: Report
 ) -> Result:
     setup = planner.setup
-    go = partial(play, planner, goal, camera, on_plan=partial(_show, report), on_look=report.saw)
+    go = partial(play, planner, goal, camera, hooks=Hooks(partial(_show, report), report.saw))
     if options.dry_run:
         return go(None, options)  # connecting to an arm may already move it
     if hovers:
