@@ -22,6 +22,7 @@ from slotpush.core.jobs.interrupts import handled
 COMMANDS = (
     "demo",
     "plan",
+    "init",
     "calibrate",
     "snapshot",
     "run",
@@ -56,6 +57,7 @@ EXTRAS = {
         "trimesh",
         "yourdfpy",
     ),
+    "view": ("aiohttp",),
     "train": ("filelock", "h5py", "matplotlib", "onnx", "onnxscript", "safetensors", "tensorboard", "torch"),
 }
 
