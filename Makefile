@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint test-ros test-drivers
+.PHONY: demo test lint test-ros test-drivers test-cpp
 
 demo: .venv/.sim
 	$(BIN)/slotpush demo --split everyday --look randomized
@@ -19,6 +19,9 @@ lint: .venv/.dev
 
 test-ros:
 	ros/test.sh $(ROS_FLAGS)
+
+test-cpp:
+	examples/cpp/test.sh
 
 # LeRobot brings its own torch, of several GB, so it gets a venv of its own.
 test-drivers: .venv-drivers/.installed

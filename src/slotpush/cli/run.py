@@ -7,14 +7,16 @@ from typing import Any, Literal
 
 import tyro
 
+from slotpush.core.errors import SlotpushError
+
 
 @dataclass(frozen=True)
 class Command:
     """Push to a goal with the setup file's camera and arm. Without --move, show one push and move nothing."""
 
-    goal: tyro.conf.Positional[Path]
-    """A picture from `slotpush snapshot`, or a .yaml goal file."""
-    setup: Path
+    goal: tyro.conf.Positional[Path | None] = None
+    """A picture from `slotpush snapshot`, or a .yaml goal file. --view needs none."""
+    setup: Path = Path("setup.yaml")
     """The setup file, with a `camera`, and an `arm` for --move."""
     move: bool = False
     """Move the arm. It first hovers over the workspace's corners, and asks whether it found them."""
@@ -44,6 +46,12 @@ class Command:
     """The model: a bundle's folder, `everyday` or `compact`."""
     seed: int = 0
     """Draws the search's samples."""
+    view: bool = False
+    """Serve a page that shows what is seen, on which you set the goal and press Step, Run and Stop."""
+    host: str = "127.0.0.1"
+    """Where the page listens. By default only this computer can open it."""
+    port: int = 0
+    """The page's port. By default any free one."""
     json: bool = False
     """Print one JSON object."""
 
@@ -58,14 +66,22 @@ class Command:
         inputs = Inputs(**{field.name: getattr(self, field.name) for field in fields(Inputs)})
         report = Report(self.out or Path("runs", datetime.now().strftime("%Y-%m-%d-%H%M%S")), inputs)
         planner, goal = inputs.load()
-        assert goal is not None
-        result = run_setup(planner, goal, options, not self.skip_hover, report)
+        if self.view:
+            from slotpush.workflows.view.session import view_setup
+
+            result = view_setup(planner, goal, options, not self.skip_hover, report, self.host, self.port)
+        elif goal is not None:
+            result = run_setup(planner, goal, options, not self.skip_hover, report)
+        else:
+            raise SlotpushError(
+                "Give a goal, such as one from `slotpush snapshot goal.png`, or set one with --view."
+            )
         lines = [f"{result['status']} after {result['pushes']} pushes: {result['reason']}"]
-        if result["status"] == "dry_run":
+        if result["status"] == "dry_run" and not self.view:
             lines.append(
                 f"With --move, the tip would go through these points of `{table_pose(planner.setup).parent}`:"
             )
             lines += [f"  {x:7.3f} {y:7.3f} {z:7.3f}" for x, y, z, _ in result["waypoints"]]
-        if result["repeat"]:
+        if result.get("repeat"):
             lines.append(f"To repeat the refusal: {result['repeat']}")
         return result, "\n".join([*lines, f"See {result['report']}."])
