@@ -29,15 +29,22 @@ fi
 space=$venv/colcon
 build() {
     echo "Building $1."
-    "$python" -m colcon --log-base "$space/log" build --base-paths ros --packages-select "$1" \
+    "$python" -m colcon --log-base "$space/log" build --base-paths ros ros/tests/interfaces --packages-select "$1" \
         --build-base "$space/build" --install-base "$space/install" --merge-install "${@:2}" \
         >"$venv/build.log" 2>&1 || { cat "$venv/build.log" && exit 1; }
 }
+cmake=(--cmake-args -DBUILD_TESTING=OFF "-DPython3_EXECUTABLE=$python" --no-warn-unused-cli)
 interfaces=(ros/slotpush_msgs/{CMakeLists.txt,package.xml,msg/*,action/*})
 if changed built "${interfaces[@]}"; then
-    rm -rf "$space"
-    build slotpush_msgs --cmake-args -DBUILD_TESTING=OFF "-DPython3_EXECUTABLE=$python" --no-warn-unused-cli
+    rm -rf "$space/build/slotpush_msgs"
+    build slotpush_msgs "${cmake[@]}"
     remember built "${interfaces[@]}"
+fi
+# There are no wheels of ros2_control's interfaces.
+stand_ins=(ros/tests/interfaces/*/{CMakeLists.txt,*/*})
+if changed stood-in "${stand_ins[@]}"; then
+    for name in control_msgs controller_manager_msgs; do build "$name" "${cmake[@]}"; done
+    remember stood-in "${stand_ins[@]}"
 fi
 build slotpush_ros
 set +u

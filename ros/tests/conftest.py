@@ -10,7 +10,7 @@ FIGURES = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--short", action="store_true", help="Play 3 goals in place of 20.")
-    parser.addoption("--bundle", help="A bundle to test in place of the shipped one.")
+    parser.addoption("--bundle", default="compact", help="The bundle to test.")
 
 
 @pytest.fixture(scope="session")

@@ -9,17 +9,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from controller import PARK, TIP, TOOL, URDF, Controller
+from controller import NAME, PARK, TIP, TOOL, URDF, Controller
 from launcher import SETUP
 
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner
 from slotpush.planner.waypoints import lifted_stroke
 from slotpush.robot import open_arm, run
-from slotpush.robot.arms import joint_trajectory
+from slotpush.robot.arms import joint_states
 from slotpush.robot.watchdog import Watchdog
 from slotpush.sim.env import TabletopEnv
 
+pytestmark = pytest.mark.filterwarnings("ignore:`panda_hand`")
 PUBLISHED_SEED = 1_000_000
 CELL = {
     "workspace": {"width": 0.6, "height": 0.5},
@@ -64,46 +65,131 @@ def test_place_goals_are_reached(request, cell, bundle, report):
         )
         solved += result.status == "reached" and truth
         pushes, landings = pushes + result.pushes, landings + controller.robot.landings
-    report(f"place, JointTrajectory: {solved} of {episodes} goals, {pushes} pushes, {landings} landings")
+    report(
+        f"place, FollowJointTrajectory: {solved} of {episodes} goals, {pushes} pushes, {landings} landings"
+    )
     assert solved >= needed
 
 
-@pytest.mark.parametrize(("fault", "raised"), [("ctrl-c", KeyboardInterrupt), ("silence", ConnectionError)])
-def test_a_fault_in_the_middle_of_a_motion_stops_the_arm(cell, monkeypatch, fault, raised):
-    _, controller, arm = cell
-    controller.lay(0)
-    monkeypatch.setattr(joint_trajectory, "SILENCE", 0.4)
+def descend(arm, controller, speed=0.02):
+    above, below = lifted_stroke((0, 0, 0.1, 0), controller.env.setup, 0.1)[:2]
+    with Watchdog(arm) as watchdog:
+        watchdog.follow([above, below._replace(speed=speed)])
 
-    def act():
-        while controller.robot.tip()[2] > 0.08:
+
+def on_the_way_down(controller, act):
+    def wait():
+        while controller.robot.tip()[2] > 0.09:
             time.sleep(0.01)
-        os.kill(os.getpid(), signal.SIGINT) if fault == "ctrl-c" else setattr(controller, "talking", False)
+        act()
 
-    threading.Thread(target=act, daemon=True).start()
-    slow = [point._replace(speed=0.02) for point in lifted_stroke((0, 0, 0.1, 0), controller.env.setup, 0.1)]
-    with pytest.raises(raised), Watchdog(arm) as watchdog:
-        watchdog.follow(slow)
-    time.sleep(0.5)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def assert_stopped(controller):
     stopped = controller.robot.tip()
-    time.sleep(0.5)
-    assert len(controller.received[-1].points) == 1
+    time.sleep(0.4)
     assert stopped[2] > 0.06 and np.linalg.norm(controller.robot.tip() - stopped) < 0.001
 
 
-def test_a_controller_that_ignores_the_trajectory_is_named(cell):
+def variant(cell, **keys):
+    file = cell[0].with_name("variant.yaml")
+    file.write_text(yaml.safe_dump(CELL | {"arm": CELL["arm"] | keys}))
+    return open_arm(file)
+
+
+@pytest.mark.parametrize("preempts", [True, False])
+def test_ctrl_c_brakes_the_arm_or_else_cancels_its_goal(cell, preempts):
     _, controller, arm = cell
     controller.lay(0)
-    controller.active = False
-    with pytest.raises(OSError, match="inactive"):
-        arm.follow(lifted_stroke((0, 0, 0.1, 0), controller.env.setup, 0.1))
+    controller.preempts = preempts
+    on_the_way_down(controller, lambda: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        descend(arm, controller)
+    assert_stopped(controller)
+    assert len(controller.received[-1].points) == 1 if preempts else controller.cancels == 1
+
+
+def test_a_stop_that_cannot_be_seen_is_sent_and_reported(cell, monkeypatch):
+    _, controller, arm = cell
+    controller.lay(0)
+    monkeypatch.setattr(joint_states, "SILENCE", 0.4)
+    on_the_way_down(controller, lambda: setattr(controller, "talking", False))
+    with pytest.raises(ConnectionError), pytest.warns(UserWarning, match="not seen to come to rest"):
+        descend(arm, controller)
+    assert_stopped(controller)
 
 
 @pytest.mark.parametrize(
-    ("key", "words"), [("topic", "No controller listens"), ("joint_states", "no position for")]
+    ("key", "value", "words"),
+    [
+        ("fault", "Aborted due to path tolerance violation", "code -4: Aborted due to path"),
+        ("scaling", 0.0, "is the robot paused"),
+    ],
 )
-def test_a_wrong_topic_is_named(cell, monkeypatch, key, words):
-    wrong = cell[0].with_name("wrong.yaml")
-    wrong.write_text(yaml.safe_dump(CELL | {"arm": CELL["arm"] | {key: "/elsewhere"}}))
-    monkeypatch.setattr(joint_trajectory, "DISCOVERY", 3.0)
-    with pytest.raises(ConnectionError, match=words), open_arm(wrong):
+def test_a_path_that_the_controller_does_not_finish_is_named(cell, key, value, words):
+    _, controller, arm = cell
+    controller.lay(0)
+    on_the_way_down(controller, lambda: setattr(controller, key, value))
+    with pytest.raises(OSError, match=words):
+        descend(arm, controller)
+    controller.scaling = 1.0
+    assert_stopped(controller)
+
+
+def test_a_slowed_robot_has_all_the_time_that_it_needs(cell):
+    _, controller, arm = cell
+    controller.lay(0)
+    controller.robot.place(np.add(PARK, [0.3, 0, 0, 0, 0, 0, 0]))
+    controller.scaling, began = 0.06, time.monotonic()
+    time.sleep(0.2)
+    with Watchdog(arm, timeout=1.0) as watchdog:
+        watchdog.park()
+    assert time.monotonic() - began > 6.5 and controller.robot.read() == pytest.approx(PARK, abs=0.01)
+
+
+def test_a_joint_that_rests_short_is_named_although_the_controller_succeeds(cell):
+    _, controller, arm = cell
+    controller.lay(0)
+    controller.short = 0.02 * np.eye(7)[3]
+    with pytest.raises(OSError, match=r"panda_joint4 .*`tolerance` under `arm`"):
+        descend(arm, controller)
+
+
+def test_an_inactive_controller_rejects_a_path_and_is_listed(cell):
+    _, controller, arm = cell
+    controller.lay(0)
+    controller.active = False
+    with pytest.raises(OSError, match=f"{NAME} rejected"):
+        descend(arm, controller)
+    with pytest.raises(ConnectionError, match=rf"fingers \(active\), {NAME} \(inactive\)"), variant(cell):
+        pytest.fail("The arm was opened.")
+
+
+def test_a_topic_still_works_and_a_lost_stop_is_sent_again(cell):
+    _, controller, _ = cell
+    controller.lay(0)
+
+    def interrupt():
+        controller.losses = 1
+        os.kill(os.getpid(), signal.SIGINT)
+
+    with variant(cell, topic=f"/{NAME}/joint_trajectory") as arm:
+        on_the_way_down(controller, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            descend(arm, controller)
+    assert_stopped(controller)
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("topic", "No controller listens"),
+        ("controller", f"take paths: /{NAME}"),
+        ("joint_states", "no position for"),
+    ],
+)
+def test_a_wrong_name_is_named(cell, monkeypatch, key, words):
+    monkeypatch.setattr(joint_states, "DISCOVERY", 2.0)
+    with pytest.raises(ConnectionError, match=words), variant(cell, **{key: "/elsewhere"}):
         pytest.fail("The arm was opened.")

@@ -51,7 +51,15 @@ def xyz(pose):
 def nodes(tmp_path_factory, bundle):
     folder = tmp_path_factory.mktemp("logs")
     started = launch(
-        "planner.launch.xml", SPACE, folder, bundle, setup=SETUP, image="relayed", camera_info="relayed_info"
+        "planner.launch.xml",
+        SPACE,
+        folder,
+        bundle,
+        setup=SETUP,
+        image="relayed",
+        camera_info="relayed_info",
+        depth="camera/depth",
+        masks="camera/masks",
     )
     started["simulator"] = Process("simulator", SPACE, folder, *parameters(setup=SETUP, push_time=0.1))
     rclpy.init(args=["--ros-args", "-r", f"__ns:=/{SPACE}"])
@@ -141,11 +149,30 @@ def test_a_goal_is_reached_from_jpeg_frames_and_recorded(bench, tmp_path):
     assert np.median(distance_to_segment(changed, *np.reshape(recording.pushes[0].push, (2, 2)))) < 0.07
 
 
+def test_one_frame_that_shows_the_goal_is_not_enough_for_reached(scripted):
+    bench, pictures = scripted, [scripted.goal.goal_image.data]
+    bench.set("slotpush", dry_run=True, preview=False, settle_time=0.0)
+    bench.frame = lambda _: None
+    running = bench.start(bench.goal)
+    bench.idle(0.5)
+
+    def once(message):
+        message.data, bench.frame = pictures.pop(), lambda _: None
+        return message
+
+    bench.frame = once
+    bench.idle(2.0)
+    bench.frame = lambda message: message
+    assert not pictures and bench.finish(running).result.code == "dry_run"
+
+
 def test_masks_and_depth_of_a_frames_stamp_reach_the_planner(bench):
     assert bench.configure(use_masks=True, dry_run=True, camera_timeout=2.0, patience=0.0)
     silent = bench.result(bench.goal)
     assert silent.code == "camera_silent" and "masks" in silent.reason
-    topics = {name: bench.create_publisher(Image, name, SENSOR_QOS) for name in ("masks", "depth")}
+    topics = {
+        name: bench.create_publisher(Image, f"camera/{name}", SENSOR_QOS) for name in ("masks", "depth")
+    }
     kept = {"objects": 5}
 
     def segment(message):

@@ -3,6 +3,8 @@
   <arg name="setup" description="The setup file."/>
   <arg name="image" description="The camera's raw colour topic, without /compressed."/>
   <arg name="camera_info" default="camera_info" description="Its CameraInfo topic."/>
+  <arg name="depth" default="depth" description="Depth that is aligned with the image. It needs use_depth."/>
+  <arg name="masks" default="masks" description="A segmenter's label image. It needs use_masks."/>
   <arg name="params" default="$(find-pkg-share slotpush_ros)/config/planner.yaml" description="Parameters."/>
   <arg name="use_sim_time" default="false"/>
   <arg name="rviz" default="false"/>
@@ -17,6 +19,8 @@
     <param name="use_sim_time" value="$(var use_sim_time)"/>
     <remap from="image" to="$(var image)"/>
     <remap from="camera_info" to="$(var camera_info)"/>
+    <remap from="depth" to="$(var depth)"/>
+    <remap from="masks" to="$(var masks)"/>
   </node>
   <node pkg="rviz2" exec="rviz2" if="$(var rviz)" args="-d $(find-pkg-share slotpush_ros)/config/slotpush.rviz"/>
 </launch>

@@ -1,6 +1,7 @@
 <!-- The whole loop in simulation. This is no dry run, so it keeps to a namespace that no real robot serves. -->
 <launch>
   <arg name="setup" default="$(find-pkg-share slotpush_ros)/config/sim_setup.yaml"/>
+  <arg name="bundle" default="compact" description="compact needs no download."/>
   <arg name="task" default="place" description="place, rearrange, pose or clutter."/>
   <arg name="look" default="plain" description="plain or randomized."/>
   <arg name="robot" default="pusher" description="pusher or panda."/>
@@ -24,6 +25,7 @@
   </node>
   <node pkg="slotpush_ros" exec="planner" name="slotpush" namespace="sim" output="screen">
     <param name="setup" value="$(var setup)"/>
+    <param name="bundle" value="$(var bundle)"/>
     <param name="dry_run" value="false"/>
   </node>
   <node pkg="slotpush_ros" exec="demo" name="demo" namespace="sim" output="screen" if="$(var demo)">

@@ -1,5 +1,6 @@
 """The planner as a lifecycle node."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from slotpush.core.formats.recording import Recorder
 from slotpush.planner import Planner
 from slotpush.robot.blocking import extras
 from slotpush_ros import diagnostics, parameters, spinning
-from slotpush_ros.camera import Camera
+from slotpush_ros.camera import READERS, Camera
 from slotpush_ros.display import Display
 from slotpush_ros.jobs import Cell, HoverJob, Job, RearrangeJob
 from slotpush_ros.robot import Robot
@@ -54,13 +55,13 @@ class PlannerNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         settings = self.settings()
-        bundle, setup, library, record = (
+        setup, library, record = (
             Path(text).expanduser() if text else None
-            for text in (settings.bundle, settings.setup, settings.library, settings.record)
+            for text in (settings.setup, settings.library, settings.record)
         )
         try:
             planner = Planner.load(
-                bundle,
+                os.path.expanduser(settings.bundle) or None,  # noqa: PTH111  (a name must stay text)
                 seed=settings.seed,
                 setup=setup,
                 library=library,
@@ -77,6 +78,9 @@ class PlannerNode(LifecycleNode):
             self.get_logger().error(self.problem)
             return TransitionCallbackReturn.FAILURE
         layers = ["depth"] * settings.use_depth + ["masks"] * settings.use_masks
+        for name in READERS.keys() - layers:
+            if (topic := self.resolve_topic_name(name)) != self.resolve_topic_name(name, only_expand=True):
+                self.get_logger().warning(f"{topic} is not used, because use_{name} is false.")
         robot, camera = (
             Robot(self, settings.push_action, self._tick),
             Camera(self, table, settings.compressed, layers),

@@ -16,7 +16,7 @@ class Settings:
     autostart: bool = setting(True, "Configure and activate at start, with no lifecycle manager.")
     setup: str = setting("", "The setup file. Without one, frames are top-down and nothing can move.")
     library: str = setting("", "A library file, to name your own objects.")
-    bundle: str = setting("", "The model's folder. By default the shipped one.")
+    bundle: str = setting("", "compact, everyday or a folder. By default, everyday with a calibration.")
     record: str = setting("", "A folder to record each push in, with the table before and after it.")
     compressed: bool = setting(False, "Subscribe to the image topic's /compressed form.")
     use_depth: bool = setting(False, "Subscribe to `depth`, which is aligned with the image.")
