@@ -7,11 +7,23 @@ import numpy as np
 import pybullet
 import pybullet_data
 
+from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.geometry import rotate
 from slotpush.sim.physics import RATE, Physics
-from slotpush.sim.robots.panda_kinematics import JOINTS, TOP_SPEED, TOP_TORQUE, WRISTS, inverse
 from slotpush.sim.robots.rod import ROD_FRICTION, ROD_LENGTH, SPEED, TIP_HEIGHT
 
+JOINTS = 7
+# Franka's own limits, which are tighter than those of pybullet_data's file.
+LOWER = np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8973])
+UPPER = np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973])
+TOP_SPEED = np.array([2.175] * 4 + [2.61] * 3)  # rad/s
+TOP_TORQUE = (87.0,) * 4 + (12.0,) * 3  # N m
+# The usual posture holds the flange 0.26 to 0.80 m from the base. With the wrist flipped by as near half a
+# turn as it goes, that is 0.13 m to about 0.4 m.
+POSTURES = np.array([[0, 0.4, 0, -2.2, 0, 2.6, 0], [0, 0.0, 0, -2.8, 2.8, 3.4, 0]])
+SPACING = 0.008  # m between the points of a line that are solved
+MAX_LEAN = 0.004  # rad
+MAX_TWIST = 0.3  # rad of the wrist from its posture; any more, and the elbow swings out to the side
 # From the workspace's centre and from its edge, in metres. The far corners of 0.6 m are then at full stretch.
 BASE_DISTANCE = 0.45
 BASE_GAP = 0.15
@@ -26,6 +38,7 @@ TRAVEL_STRIDE = 6  # steps taken as one while the arm is clear of every object
 POSITION_GAIN = 0.3
 _ARM = list(range(JOINTS))
 _ROD = JOINTS
+_DOWN = np.array([0, 0, -1.0])
 
 
 class Panda:
@@ -40,7 +53,7 @@ class Panda:
         self._base = rotate(np.array([-max(BASE_DISTANCE, half.min() + BASE_GAP), 0]), self._heading)
         urdf = physics.scratch / "panda.urdf"
         _with_rod(radius, self._rod).write(urdf)
-        bullet = physics.bullet
+        self._arm, bullet = Kinematics(urdf, "panda_link0", "panda_link8", leans=False), physics.bullet
         self.body = bullet.loadURDF(
             str(urdf),
             (*self._base, self._mount),
@@ -72,13 +85,30 @@ class Panda:
             [[*start, self._hover], [*start, TIP_HEIGHT], [*end, TIP_HEIGHT], [*end, self._hover]]
         )
         corners[:, 2] += self._rod - self._mount
-        legs = [corners[:1]]
-        for a, b, speed in zip(corners, corners[1:], (LIFT_SPEED, SPEED, LIFT_SPEED), strict=False):
-            shares = _progress(float(np.linalg.norm(b - a)) / speed, speed / PUSH_ACCELERATION, RATE)
-            legs.append(a + shares[1:, None] * (b - a))
-        paths = (inverse(np.vstack(legs), wrist) for wrist in WRISTS)
+        paths = (self._through(corners, posture) for posture in POSTURES)
         path = next((path for path in paths if path is not None), None)
         return None if path is None else _within_top_speed(path)
+
+    def _through(self, corners: np.ndarray, posture: np.ndarray) -> np.ndarray | None:
+        """Angles for each step that carry the upright flange straight from corner to corner."""
+        legs, angles = [], np.r_[np.arctan2(corners[0, 1], corners[0, 0]), posture[1:]]
+        for a, b, speed in zip(corners, corners[1:], (LIFT_SPEED, SPEED, LIFT_SPEED), strict=False):
+            length, solved = float(np.linalg.norm(b - a)), []
+            marks = np.linspace(0, 1, 2 + int(length / SPACING))
+            for point in a + marks[:, None] * (b - a):
+                found = self._arm.inverse(point, _DOWN, angles)
+                if found is None or abs(found[4] - posture[4]) > MAX_TWIST:
+                    return None
+                if self._arm.forward(found)[1] @ _DOWN < np.cos(MAX_LEAN):
+                    return None
+                solved.append(angles := found)
+            shares = _progress(length / speed, speed / PUSH_ACCELERATION, RATE)[bool(legs) :]
+            legs.append(np.stack([np.interp(shares, marks, joint) for joint in np.transpose(solved)], axis=1))
+        path = np.vstack(legs)
+        # The last joint undoes the turning of the others, since a rod that spins drags objects sideways.
+        headings = np.unwrap([np.arctan2(*self._arm.tool_axes(angles)[1::-1, 0]) for angles in path])
+        path[:, -1] += headings - headings[0] - path[0, -1]
+        return path if (np.abs(path[:, -1]) <= UPPER[-1]).all() else None
 
     def _travel(self, start: np.ndarray, end: np.ndarray) -> None:
         """A straight line between joint angles. To or from PARKED, it keeps the tip above where it hovers."""
@@ -125,6 +155,8 @@ def _with_rod(radius: float, length: float) -> ElementTree.ElementTree:
     robot = ElementTree.parse(folder / "panda.urdf").getroot()
     kept = {f"panda_link{n}" for n in range(JOINTS + 1)} | {f"panda_joint{n + 1}" for n in range(JOINTS + 1)}
     robot[:] = [element for element in robot if element.get("name") in kept]
+    for limit, lower, upper in zip(robot.iter("limit"), LOWER, UPPER, strict=True):
+        limit.attrib |= {"lower": str(lower), "upper": str(upper)}
     for mesh in robot.iter("mesh"):
         mesh.set("filename", str(folder / "meshes" / "collision" / Path(mesh.attrib["filename"]).name))
     middle = f'<origin xyz="0 0 {length / 2}"/>'

@@ -14,7 +14,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from slotpush.core.arm.kinematics import Kinematics
-from slotpush.core.arm.shapes import Hulls, Shapes, pusher_hull
+from slotpush.core.arm.shapes import Hulls, Shapes
 from slotpush.core.arm.urdf import TIP, read_urdf, root_link
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import Image
@@ -55,13 +55,9 @@ class UrdfRobot:
         radius: float,
         angles: Sequence[float],
         flaws: Flaws | None = None,
-        width: float | None = None,
     ) -> None:
-        """Add the arm to a world that was just reset. `base` is its root link's pose in the table frame.
-
-        With a `width`, the pusher is a blade.
-        """
-        self._physics, self._flaws, bullet = physics, flaws or Flaws(), physics.bullet
+        """Add the arm to a world that was just reset. `base` is its root link's pose in the table frame."""
+        self._physics, self._radius, self._flaws, bullet = physics, radius, flaws or Flaws(), physics.bullet
         # It takes the place of the table's own robot. A floating rod would fall as the world is stepped.
         for body in {bullet.getBodyUniqueId(n) for n in range(bullet.getNumBodies())} - {
             physics.table,
@@ -70,9 +66,8 @@ class UrdfRobot:
             bullet.removeBody(body)
         arm = Kinematics(urdf, root_link(urdf), tool, tip)
         require(tuple(joints) == arm.joints, f"The joints before `{tool}` are {', '.join(arm.joints)}.")
-        self._reach = width / 2 if width else radius
-        shapes = Shapes(arm, self._reach)
-        hulls = {**shapes.links, TIP: [pusher_hull(radius, width, shapes.pusher_length)]}
+        shapes = Shapes(arm, radius)
+        hulls = {**shapes.links, TIP: [shapes.pusher]}
         file = _with_shapes(arm, hulls, tool, radius, physics.scratch)
         flags = pybullet.URDF_USE_IMPLICIT_CYLINDER | pybullet.URDF_USE_INERTIA_FROM_FILE
         self.body = bullet.loadURDF(str(file), base.xyz, base.xyzw, useFixedBase=True, flags=flags)
@@ -172,7 +167,7 @@ class UrdfRobot:
     def _watch_rod(self) -> None:
         physics, (x, y, z) = self._physics, self.tip()
         if z < self._top:
-            physics.wake_along(np.array([x, y, x, y]), self._reach + NEAR)
+            physics.wake_along(np.array([x, y, x, y]), self._radius + NEAR)
             self.strokes += not self._low
             contacts = physics.bullet.getContactPoints(self.body)
             if not self._landed and any(
@@ -200,7 +195,7 @@ def _with_shapes(arm: Kinematics, hulls: Hulls, tool: str, radius: float, folder
         link[:] = link.findall("inertial") or [ElementTree.fromstring(f"<inertial>{_LIGHT}</inertial>")]
         for piece, hull in enumerate(hulls.get(link.get("name", ""), ())):
             collision = SubElement(link, "collision")
-            if link.get("name") == TIP and np.ptp(hull[:, 1]) <= 2.001 * radius:  # a rod stays truly round
+            if link.get("name") == TIP:  # the rod stays truly round
                 length = np.ptp(hull[:, 2])
                 SubElement(collision, "origin", xyz=f"0 0 {-length / 2}")
                 SubElement(

@@ -107,11 +107,3 @@ def test_only_xacro_that_would_change_the_arm_is_refused(tmp_path, extra, accept
     else:
         with pytest.raises(SlotpushError, match="Expand"):
             Kinematics(urdf, "base", "hand")
-
-
-def test_the_tool_can_be_turned_to_face_any_way():
-    arm, down = Kinematics(FIVE, "base", "hand", TIP), np.array([0, 0, -1.0])
-    for yaw in (2.0, 3.0, 4.0):
-        facing = np.array([np.cos(yaw), np.sin(yaw), 0])
-        angles = arm.inverse(np.array([0.2, 0.05, 0.01]), down, np.array([0, 0.6, 1.7, 0.8, 0]), facing)
-        assert arm.facing(angles) @ facing > np.cos(0.04) and arm.forward(angles)[1] @ down > np.cos(0.01)

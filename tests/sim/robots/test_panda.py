@@ -8,8 +8,7 @@ from slotpush.sim.collection.exploration import random_push
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.part import Part
 from slotpush.sim.physics import Physics
-from slotpush.sim.robots.panda import PARKED, Panda
-from slotpush.sim.robots.panda_kinematics import JOINTS, LOWER, TOP_SPEED, UPPER
+from slotpush.sim.robots.panda import JOINTS, LOWER, PARKED, TOP_SPEED, UPPER, Panda
 from slotpush.sim.robots.rod import TIP_HEIGHT, FloatingPusher
 from slotpush.sim.table import footprints
 from slotpush.sim.tasks import TASKS, lay_scene

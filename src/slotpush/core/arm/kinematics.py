@@ -14,7 +14,7 @@ from slotpush.core.transform import Transform
 
 # The tip's place comes first. The pusher leans only where the arm could not get there upright, and the
 # joints that are left over stay near where they were.
-POSITION_COST, AXIS_COST, HEADING_COST, POSTURE_COST = 100.0, 0.5, 0.2, 0.03
+POSITION_COST, AXIS_COST, POSTURE_COST = 100.0, 0.5, 0.03
 DAMPING = 0.03  # keeps a stretched arm from swinging between elbow up and elbow down
 LIMIT_MARGIN = 0.02
 MAX_STEP = 0.3  # of a joint, in one round
@@ -26,12 +26,12 @@ ASKEW = 0.25  # the cosine of the widest angle between the tool's z and the way 
 
 
 class Kinematics:
-    """The pusher points along the z of `tool`, and its tip lies at `tip` in that link.
+    """The pusher points along the z of `tool`, and its tip lies at `tip` in that link."""
 
-    A blade faces along the x of `tool`.
-    """
-
-    def __init__(self, urdf: Path, base: str, tool: str, tip: Sequence[float] = (0, 0, 0)) -> None:
+    def __init__(
+        self, urdf: Path, base: str, tool: str, tip: Sequence[float] = (0, 0, 0), leans: bool = True
+    ) -> None:
+        """Unless it `leans`, the pusher's direction counts nearly as much as the tip's place."""
         self.urdf, self.tip = urdf, np.array(tip, float)
         self.chain = chain = read_chain(urdf, base, tool, tip)
         try:
@@ -46,8 +46,7 @@ class Kinematics:
         self._origin, self._axes = root.xpos.copy(), root.xmat.reshape(3, 3).copy()
         self.base = Transform.of("root", base, Rotation.from_matrix(self._axes), self._origin)
         self._place = mink.FrameTask(TIP, "body", POSITION_COST, 0.0)
-        self._point = mink.AxisAlignTask(TIP, "body", cost=AXIS_COST)
-        self._face = mink.AxisAlignTask(TIP, "body", (1, 0, 0), HEADING_COST)
+        self._point = mink.AxisAlignTask(TIP, "body", cost=AXIS_COST if leans else POSITION_COST / 10)
         self._stay = mink.PostureTask(model, POSTURE_COST)
         self._limits = [
             mink.ConfigurationLimit(model, min_distance_from_limits=LIMIT_MARGIN),
@@ -70,31 +69,23 @@ class Kinematics:
                 return bool(way @ self._tip.xmat[2::3] > ASKEW * np.linalg.norm(way))
         return True
 
-    def facing(self, angles: np.ndarray) -> np.ndarray:
-        """The unit vector along the tool's x."""
+    def tool_axes(self, angles: np.ndarray) -> np.ndarray:
+        """The tool's x, y and z, as columns."""
         self._state.update(angles)
-        return self._tip.xmat[0::3] @ self._axes
+        return self._axes.T @ self._tip.xmat.reshape(3, 3)
 
     def forward(self, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tip, and the unit vector along which the pusher points."""
         self._state.update(angles)
         return (self._tip.xpos - self._origin) @ self._axes, self._tip.xmat[2::3] @ self._axes
 
-    def inverse(
-        self, point: np.ndarray, along: np.ndarray, seed: np.ndarray, facing: np.ndarray | None = None
-    ) -> np.ndarray | None:
-        """Angles near `seed` with the tip at `point`, pointing as nearly `along` as it can. None: too far.
-
-        With `facing`, the tool's x is turned that way too.
-        """
+    def inverse(self, point: np.ndarray, along: np.ndarray, seed: np.ndarray) -> np.ndarray | None:
+        """Angles near `seed` with the tip at `point`, pointing as nearly `along` as it can. None: too far."""
         state, target = self._state, self._origin + self._axes @ point
         state.update(self.within_limits(seed))
         self._point.set_target(self._axes @ along)
         self._stay.set_target(state.q)
         tasks = [self._place, self._point, self._stay]
-        if facing is not None:
-            self._face.set_target(self._axes @ facing)
-            tasks.append(self._face)
         for _ in range(ROUNDS):
             # With the tip's own orientation in the target, the task's error is a plain distance.
             self._place.set_target(mink.SE3(np.concatenate([self._tip.xquat, target])))

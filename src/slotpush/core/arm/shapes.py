@@ -26,14 +26,15 @@ Hulls = dict[str, list[np.ndarray]]  # for each link, sets of points (P, 3) in i
 
 
 class Shapes:
-    """`links` leaves out the pusher, which is there to touch things. It spans `half_width` each way."""
+    """`links` leaves out the pusher, which is there to touch things. `radius` is the pusher's."""
 
-    def __init__(self, arm: Kinematics, half_width: float) -> None:
+    def __init__(self, arm: Kinematics, radius: float) -> None:
         self._arm, self._data, chain = arm, mujoco.MjData(arm.model), arm.chain
         mujoco.mj_kinematics(arm.model, self._data)
         hand = arm.model.body(arm.model.jnt_bodyid[-1]).name
         self._wrist = self._moved(np.zeros(3), hand, TIP)
-        self.pusher_length = max(BARE, arm.tip[2], -self._wrist[2])
+        length = max(BARE, arm.tip[2], -self._wrist[2])
+        self.pusher = _cylinder(np.zeros(3), np.array([0, 0, -length]), radius)  # in the tip's frame
         meshes = {
             link: [_mesh(shape, arm.urdf) for shape in shapes] for link, shapes in chain.collisions.items()
         }
@@ -44,9 +45,7 @@ class Shapes:
         for link in self._unmounted({link: found[link] for link in on_hand}):
             found[link] = []
         points = {
-            link: [
-                self._beside(mesh, link, half_width) if link in on_hand else mesh.vertices for mesh in each
-            ]
+            link: [self._beside(mesh, link, radius) if link in on_hand else mesh.vertices for mesh in each]
             for link, each in found.items()
         }
         for link, capsule in self._capsules(hand):
@@ -91,25 +90,18 @@ class Shapes:
             )
         return [link for link, root in branches.items() if root in beyond]
 
-    def _beside(self, mesh: trimesh.Trimesh, link: str, half_width: float) -> np.ndarray:
+    def _beside(self, mesh: trimesh.Trimesh, link: str, radius: float) -> np.ndarray:
         """The points of a surface that are no part of the pusher."""
         edges = mesh.vertices[mesh.edges_unique[mesh.edges_unique_length > GRAIN]]
         shares = np.linspace(0, 1, 20)[:, None, None]
         between = edges[:, 0] + shares * (edges[:, 1] - edges[:, 0])
         points = np.vstack([mesh.vertices, between.reshape(-1, 3)])
-        return points[np.linalg.norm(self._moved(points, link, TIP)[:, :2], axis=1) > half_width + SLEEVE]
+        return points[np.linalg.norm(self._moved(points, link, TIP)[:, :2], axis=1) > radius + SLEEVE]
 
     def _moved(self, points: np.ndarray, source: str, target: str) -> np.ndarray:
         """From one link's frame to another's, with every joint at zero."""
         a, b = self._data.body(source), self._data.body(target)
         return (points @ a.xmat.reshape(3, 3).T + a.xpos - b.xpos) @ b.xmat.reshape(3, 3)
-
-
-def pusher_hull(radius: float, width: float | None, length: float) -> np.ndarray:
-    """Points (P, 3) in the tip's frame, of a rod, or of a blade that faces along x."""
-    rod = _cylinder(np.zeros(3), np.array([0, 0, -length]), radius)
-    side = np.array([0, width / 2 - radius if width else 0, 0])
-    return np.unique(np.vstack([rod - side, rod + side]), axis=0)
 
 
 def _capsule(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from slotpush.core.arm.kinematics import Kinematics
-from slotpush.core.arm.shapes import Shapes, pusher_hull
+from slotpush.core.arm.shapes import Shapes
 from slotpush.core.arm.urdf import TIP
 from slotpush.core.setup import Setup
 from slotpush.planner.waypoints import table_pose
@@ -39,10 +39,8 @@ class Body:
 
     def __init__(self, arm: Kinematics, setup: Setup, park: np.ndarray) -> None:
         self.arm, self.setup, self.park, pusher = arm, setup, park, setup.pusher
-        self.width: float | None = getattr(pusher, "width", None)
-        self.half_width = self.width / 2 if self.width else pusher.radius
-        shapes = Shapes(arm, self.half_width)
-        self.hulls = {**shapes.links, TIP: [pusher_hull(pusher.radius, self.width, shapes.pusher_length)]}
+        shapes = Shapes(arm, pusher.radius)
+        self.hulls = {**shapes.links, TIP: [shapes.pusher]}
         self.fixtures = [
             _solid("fixture", fixture.corners, fixture.height or pusher.travel_height - HEADROOM)
             for fixture in setup.fixtures
@@ -136,14 +134,14 @@ class Surroundings:
 
     def _under(self, tip: np.ndarray, k: int, shift: np.ndarray) -> bool:
         solid = self._solids[k]
-        near = solid.footprint.distance(shapely.Point(tip[:2] - shift)) < self._body.half_width
+        near = solid.footprint.distance(shapely.Point(tip[:2] - shift)) < self._body.setup.pusher.radius
         return bool(near and tip[2] < solid.height)
 
     def _pushed(self, k: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """How far an object has moved if it stays just ahead of the pusher, which must then rise past it."""
         along, radius = (end - start) / np.linalg.norm(end - start), self._body.setup.pusher.radius
         front = end + radius * along
-        lane = shapely.LineString([start, front]).buffer(self._body.half_width, cap_style="flat")
+        lane = shapely.LineString([start, front]).buffer(radius, cap_style="flat")
         struck = shapely.get_coordinates(lane & self._solids[k].footprint)
         return along * ((front - struck) @ along).max(initial=0.0)
 

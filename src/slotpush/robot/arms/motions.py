@@ -20,7 +20,6 @@ from slotpush.robot.interfaces import Unreachable
 DETOURS, SAG = (0.0, 0.05, 0.1), -0.01
 SHARES = np.linspace(0, 1, 9)[:, None, None]  # of a stroke, at which the search checks it
 LATTICE = 0.008  # m between the places at which the search checks the links
-SQUARE = 0.05  # rad that a blade may be off its heading
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,6 @@ class Motions:
         self._around = Surroundings(self._body, objects, travel_height)
         return Strokes(self, self._around, travel_height)
 
-    def travelling_at(self, height: float) -> "Strokes":
-        return self.among((), height)
-
     def floor(self, waypoints: Sequence[Waypoint]) -> float:
         """The height at which the tip travels to these waypoints, and back."""
         return max(self.setup.pusher.travel_height, self._table.inverse().apply(positions(waypoints)[0])[2])
@@ -74,16 +70,13 @@ class Motions:
     ) -> list[Leg]:
         """From the angles `here` to the first waypoint, and straight on to each of the others."""
         points, reach, around = positions(waypoints), self.reach, around or self._around
-        first = self._start(points[0], waypoints[0], here)
+        first = self._start(points[0], here)
         legs, angles = [], first
         for point, waypoint in zip(points[1:], waypoints[1:], strict=True):
-            facing = self._facing(waypoint, angles)
-            path = line(self._arm, angles, point, reach.down, facing)
+            path = line(self._arm, angles, point, reach.down)
             if not all(map(reach.upright, path)):
                 raise Unreachable(f"The pusher would lean too far on the way to {point.round(3).tolist()}.")
             angles = path[-1]
-            if facing is not None and self._askew(angles, facing):
-                raise Unreachable(f"The blade cannot be held square at {point.round(3).tolist()}.")
             legs.append(Leg(path, waypoint.speed))
         approach = self._travel(here, first, self.floor(waypoints), DETOURS, around, True)
         around.check([approach[-1].path, *(leg.path for leg in legs)], as_seen=True)
@@ -98,26 +91,11 @@ class Motions:
         """The same pose, by the shortest way from `here`."""
         return self._arm.nearest_turn(angles, here) if self._wraps else angles
 
-    def _start(self, point: np.ndarray, waypoint: Waypoint, here: np.ndarray) -> np.ndarray:
-        seed = self.reach.seed(point)
-        angles = self._arm.inverse(point, self.reach.down, seed, self._facing(waypoint, seed))
+    def _start(self, point: np.ndarray, here: np.ndarray) -> np.ndarray:
+        angles = self._arm.inverse(point, self.reach.down, self.reach.seed(point))
         if angles is None:
             raise Unreachable(f"The tip cannot reach {point.round(3).tolist()}.")
         return self.near(angles, here)
-
-    def _facing(self, waypoint: Waypoint, angles: np.ndarray) -> np.ndarray | None:
-        """A blade has two faces. This is the way for the tool's x that takes the smaller turn."""
-        if (yaw := getattr(waypoint, "yaw", None)) is None:
-            return None
-        facing = np.array([np.cos(yaw), np.sin(yaw), 0])
-        return facing if facing @ self._arm.facing(angles) >= 0 else -facing
-
-    def _askew(self, angles: np.ndarray, facing: np.ndarray) -> bool:
-        """Whether the blade is off its heading, by more than the lean of the pusher explains."""
-        along = self._arm.forward(angles)[1]
-        return bool(
-            abs(np.cross(along, self._arm.facing(angles)) @ facing) > SQUARE + 1 - along @ self.reach.down
-        )
 
     def _travel(
         self,
