@@ -8,9 +8,13 @@ find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Graspable.msg
+  msg/Inside.msg
   msg/SeenObject.msg
   msg/SeenObjects.msg
   msg/Target.msg
+  msg/Which.msg
+  action/Arrange.action
   action/Hover.action
   action/Push.action
   action/Rearrange.action

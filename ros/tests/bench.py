@@ -8,11 +8,11 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionClient, ActionServer, CancelResponse
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
 
-from slotpush_msgs.action import Push
+from slotpush_msgs.action import Arrange, Push
 from slotpush_ros.camera import SENSOR_QOS
 from slotpush_ros.demo_node import DemoNode
 from slotpush_ros.spinning import Ticker
@@ -22,7 +22,7 @@ class Bench(DemoNode):
     def __init__(self):
         super().__init__()
         self.mend()
-        self._tick = Ticker(self)
+        self._tick, self.arrange = Ticker(self), ActionClient(self, Arrange, "slotpush/arrange")
         self._frames = self.create_publisher(Image, "relayed", SENSOR_QOS)
         self.create_subscription(Image, "image", self._relay, SENSOR_QOS)
         jpegs = self.create_publisher(CompressedImage, "relayed/compressed", SENSOR_QOS)

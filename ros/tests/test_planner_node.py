@@ -21,8 +21,8 @@ from slotpush.core.camera.images import read_image, write_image
 from slotpush.core.camera.messages import to_rgb
 from slotpush.core.formats.recording import Recording
 from slotpush.core.geometry import distance_to_segment
-from slotpush_msgs.action import Hover, Push, Rearrange
-from slotpush_msgs.msg import SeenObjects, Target
+from slotpush_msgs.action import Arrange, Hover, Push, Rearrange
+from slotpush_msgs.msg import Graspable, Inside, SeenObjects, Target, Which
 from slotpush_ros import messages
 from slotpush_ros.camera import SENSOR_QOS
 from slotpush_ros.settings import Settings
@@ -195,6 +195,24 @@ def test_masks_and_depth_of_a_frames_stamp_reach_the_planner(bench):
     assert bench.configure(use_masks=False, use_depth=True, patience=3.0)
     small = bench.result(bench.goal)
     assert small.code == "bad_input" and "depth" in small.reason.lower()
+
+
+def test_an_object_is_pushed_into_a_region_and_its_grasp_is_given(bench):
+    truth = bench.truth()
+    mover = np.linalg.norm((truth["poses"] - truth["goal_poses"])[:, :2], axis=1).argmax()
+    (x, y), centre = in_base(truth["poses"][mover]).tolist(), in_base(truth["goal_poses"][mover])
+    xs, ys = (centre + 0.08 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])).T.tolist()
+    goal = Arrange.Goal(
+        frame_id="base_link",
+        inside=[Inside(objects=[Which(x=x, y=y)], x=xs, y=ys)],
+        graspable=[
+            Graspable(object=Which(x=x, y=y), opening=0.11, finger_width=0.01, finger_thickness=0.005)
+        ],
+    )
+    result = bench.finish(bench.send(bench.arrange, goal)).result
+    place = in_base(bench.truth()["poses"][mover])
+    assert result.code == "reached" and result.pushes > 0, result.reason
+    assert np.abs(place - centre).max() < 0.07 and np.linalg.norm(xyz(result.grasp[0])[:2] - place) < 0.005
 
 
 @pytest.mark.parametrize("named", [True, False])

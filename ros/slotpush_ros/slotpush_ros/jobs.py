@@ -1,4 +1,4 @@
-"""The two things that a user can ask of the planner node: to hover, and to rearrange.
+"""The things that a user can ask of the planner node: to hover, and to rearrange.
 
 Their logic is `slotpush.robot`'s. Here it meets topics, actions and parameters.
 """
@@ -12,12 +12,13 @@ from typing import Any, NoReturn
 from slotpush.core.formats.recording import Recorder
 from slotpush.planner import Code, Goal, Plan, Planner, SeenObject
 from slotpush.planner.plan import Refusal
+from slotpush.planner.waypoints import table_pose
 from slotpush.robot import Frame
 from slotpush.robot.blocking import extras
 from slotpush.robot.hover import Path, corner_paths, hover
 from slotpush.robot.loop import Halt, Look, rearrange
-from slotpush_msgs.action import Hover, Rearrange
-from slotpush_ros import goals, waypoints
+from slotpush_msgs.action import Arrange, Hover, Rearrange
+from slotpush_ros import goals, messages, waypoints
 from slotpush_ros.camera import Camera
 from slotpush_ros.display import Display
 from slotpush_ros.robot import Robot
@@ -110,7 +111,7 @@ class HoverJob(Job):
 class RearrangeJob(Job):
     """The loop's `Cell`."""
 
-    action = Rearrange
+    action: Any = Rearrange
     _goal: Goal | None = None
 
     async def run(self) -> NoReturn:
@@ -124,10 +125,14 @@ class RearrangeJob(Job):
                 raise Stop(End.HOVER_FIRST, "Before the first push, send a goal to the node's hover action.")
             await cell.robot.wait(self.pause)
         result = await rearrange(self, self.setup, request.max_pushes, self.dry, cell.recorder)
+        self.conclude(result.plan)
         if result.code == Halt.DRY_RUN:
             path = self._poses(result.plan.waypoints)
             raise Stop(End.DRY_RUN, f"Nothing moved, because dry_run is true. The push would go {path}.")
         raise Stop(End.BUDGET_SPENT if isinstance(result.code, Halt) else result.code, result.reason)
+
+    def conclude(self, plan: Plan) -> None:
+        """Add to the result what only the last plan says."""
 
     async def look(self) -> Look:
         settings = self._settings()
@@ -164,7 +169,7 @@ class RearrangeJob(Job):
 
     def report(self, plan: Plan) -> None:
         so_far = {key: getattr(self.result, key) for key in ("pushes", "position_errors", "angle_errors")}
-        self.handle.publish_feedback(Rearrange.Feedback(code=plan.code.value, reason=plan.reason, **so_far))
+        self.handle.publish_feedback(self.action.Feedback(code=plan.code.value, reason=plan.reason, **so_far))
 
     def warn(self, message: str) -> None:
         self._log.error(message)
@@ -198,3 +203,13 @@ class RearrangeJob(Job):
             f"{camera.gate.newest.age(camera.now()):.1f} s old. Check use_sim_time; and if the camera has a "
             "clock of its own, set use_stamps to false.",
         )
+
+
+class ArrangeJob(RearrangeJob):
+    """A new field would change Rearrange's type and cut off its clients, so newer goals have this action."""
+
+    action = Arrange
+
+    def conclude(self, plan: Plan) -> None:
+        if plan.grasp is not None:
+            self.result.grasp = [messages.pose_on(table_pose(self.setup), *plan.grasp)]

@@ -29,6 +29,11 @@ def pose(xyz: ArrayLike, xyzw: ArrayLike) -> Pose:
     return Pose(position=point(xyz), orientation=turn)
 
 
+def pose_on(table: Transform, x: float, y: float, yaw: float) -> Pose:
+    """A pose on the table, in the table's parent frame."""
+    return pose(table.apply([x, y, 0]), (table.rotation * Rotation.from_rotvec([0, 0, yaw])).as_quat())
+
+
 def image(rgb: np.ndarray, header: Header) -> Image:
     height, width = rgb.shape[:2]
     data = array.array("B", rgb.tobytes())  # rclpy checks any other type byte by byte
@@ -39,8 +44,7 @@ def seen_objects(objects: Sequence[SeenObject], table: Transform, stamp: Time) -
     """`table` is the table's pose in the frame to publish in."""
     message = msg.SeenObjects(header=Header(stamp=stamp, frame_id=table.parent))
     for seen in objects:
-        turn = table.rotation * Rotation.from_rotvec([0, 0, seen.yaw])
-        where = pose(table.apply([seen.x, seen.y, 0]), turn.as_quat())
+        where = pose_on(table, seen.x, seen.y, seen.yaw)
         message.objects.append(
             msg.SeenObject(name=seen.name or "", pose=where, symmetry=seen.symmetry, radius=seen.radius)
         )

@@ -17,7 +17,7 @@ from slotpush.robot.blocking import extras
 from slotpush_ros import diagnostics, parameters, spinning
 from slotpush_ros.camera import READERS, Camera
 from slotpush_ros.display import Display
-from slotpush_ros.jobs import Cell, HoverJob, Job, RearrangeJob
+from slotpush_ros.jobs import ArrangeJob, Cell, HoverJob, Job, RearrangeJob
 from slotpush_ros.robot import Robot
 from slotpush_ros.settings import Settings
 from slotpush_ros.stops import SUCCESSES, End, Stop
@@ -32,7 +32,7 @@ class PlannerNode(LifecycleNode):
         self._cell: Cell | None = None
         self._last: Stop | None = None
         self._active, self._tick = False, spinning.Ticker(self)
-        for name, kind in (("~/rearrange", RearrangeJob), ("~/hover", HoverJob)):
+        for name, kind in (("~/rearrange", RearrangeJob), ("~/arrange", ArrangeJob), ("~/hover", HoverJob)):
             ActionServer(
                 self,
                 kind.action,
