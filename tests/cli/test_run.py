@@ -169,6 +169,16 @@ def test_a_mistake_in_the_drivers_is_named(cell, tmp_path, old, new, words):
     assert status == 2 and words in message
 
 
+def test_extra_snapshots_come_first_and_each_waits_for_a_person(cell, monkeypatch):
+    views = iter(["goal", "goal", "image"])
+    monkeypatch.setattr(sys, "stdin", io.StringIO())
+    assert main(["snapshot", "board.png", "--extra", "2"]) == 2 and not list(Path().glob("board*"))
+    sys.stdin.readline = lambda: setattr(cell, "shown", next(views)) or "\n"
+    assert main(["snapshot", "board.png", "--extra", "2"]) == 0
+    for name, view in (("board-1.png", "goal"), ("board-2.png", "goal"), ("board.png", "image")):
+        np.testing.assert_array_equal(read_image(Path(name)), cell.seen[view])
+
+
 def test_a_snapshot_keeps_its_depth_and_no_older_one(cell, tmp_path):
     cell.depth = np.full(cell.seen["image"].shape[:2], 0.75)
     cell.depth[0, 0] = np.nan
