@@ -157,7 +157,8 @@ def _with_entries(text: str, lines: Sequence[str], library: Path) -> str:
         raise SlotpushError(f"{library} has no `objects:` line. Add one.")
     start, end = listed.start_mark.index, listed.end_mark.index
     if isinstance(listed, yaml.SequenceNode) and listed.flow_style:
-        last = [token for token in yaml.scan(text) if token.start_mark.index < end - 1][-1]
+        tokens: Iterable[Any] = yaml.scan(text)
+        last = [token for token in tokens if token.start_mark.index < end - 1][-1]
         comma = "" if isinstance(last, yaml.FlowEntryToken | yaml.FlowSequenceStartToken) else ", "
         return f"{text[: end - 1]}{comma}{', '.join(lines)}{text[end - 1 :]}"
     if isinstance(listed, yaml.SequenceNode):

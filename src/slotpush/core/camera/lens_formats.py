@@ -134,7 +134,7 @@ def _pinhole(fx: Any, fy: Any, cx: Any, cy: Any, skew: Any = 0) -> list[Any]:
 
 
 def _kalibr(keys: Keys) -> Keys:
-    none = {"d": []} if keys.get("distortionmodel") == "none" else {}
+    none: Keys = {"d": []} if keys.get("distortionmodel") == "none" else {}
     numbers = _flat(keys["intrinsics"])  # other camera models put numbers of their own first
     return {"k": numbers if len(numbers) == 9 else _pinhole(*numbers[-4:]), **none}
 
@@ -148,7 +148,7 @@ def _open3d(keys: Keys) -> Keys:
 def _matlab(keys: Keys) -> Keys:
     k = _open3d(keys)["k"] if "intrinsicmatrix" in keys else keys.get("k")
     if k is None:  # from cameraIntrinsics, and not cameraParameters
-        k = _pinhole(*keys["focallength"], *keys["principalpoint"], keys.get("skew", 0))
+        k = _pinhole(*keys["focallength"], *keys["principalpoint"], *_flat(keys.get("skew", 0)))
     k1, k2, *more = _flat(keys["radialdistortion"])
     d = [k1, k2, *_flat(keys.get("tangentialdistortion", [0, 0])), *(more or [0])]
     return {"k": k, "distortion_coefficients": d, "first_pixel": 1}
