@@ -13,6 +13,7 @@ from slotpush.cli.main import main
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner, Target
 from slotpush.robot import open_arm, open_camera, run
+from slotpush.workflows.run.sim_fixtures import TOP_COLOR
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,6 +85,18 @@ def test_a_simulated_camera_never_guides_another_arm(slotpush):
     Path("setup.yaml").write_text("camera: {driver: sim}\narm: {driver: 'builtins:object'}")
     with pytest.raises(SlotpushError, match="sim"), open_arm("setup.yaml"):
         pytest.fail("The arm was opened.")
+
+
+def test_a_fixture_shows_and_is_solid(slotpush):
+    fixtures = "fixtures: [{x: [0.2, 0.25], y: [-0.3, 0.3], height: 0.05}]"
+    Path("setup.yaml").write_text(f"{fixtures}\ncamera: {{driver: sim, objects: 1}}\narm: {{driver: sim}}")
+    with open_camera("setup.yaml") as camera, open_arm("setup.yaml"):
+        image, physics = camera.read().image, camera.env.table.physics
+        column, row = Setup().workspace.to_pixels(np.array([0.225, 0]), image.shape).astype(int)
+        assert tuple(image[row, column]) == TOP_COLOR
+        assert len(Planner.load("compact", setup="setup.yaml").observe(image)) == 1
+        (hit,) = physics.bullet.rayTest((0.225, 0, 1), (0.225, 0, -1))
+        assert hit[3][2] == pytest.approx(0.05, abs=0.002)
 
 
 def test_an_arm_from_a_urdf_is_rehearsed_in_its_own_frame(slotpush):

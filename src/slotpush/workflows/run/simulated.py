@@ -23,6 +23,7 @@ from slotpush.robot.sections import beside
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.rendering.randomization import LOOKS
 from slotpush.sim.robots.urdf_robot import UrdfRobot
+from slotpush.workflows.run.sim_fixtures import build_fixtures, with_fixtures
 
 LARGEST = 0.18  # an object's radius, as a share of the workspace's shorter side
 CONTROL_PERIOD = 1 / 60  # s
@@ -68,11 +69,11 @@ class SimulatedCell:
         largest = LARGEST * 2 * self.setup.workspace.half.min()
         names = [part.name for part in parts if part.radius <= largest] or [part.name for part in parts]
         options = {"objects": np.resize(names, keys.objects).tolist()}
-        arranged = self.env.reset(seed=keys.seed, options=options)[0]["goal"]
+        arranged = with_fixtures(self.env.reset(seed=keys.seed, options=options)[0]["goal"], self.setup)
         self.arranged_view = SimpleNamespace(read=lambda: Frame(arranged))  # the camera that `snapshot` reads
 
     def read(self) -> Frame:
-        image = self.env.table.frame()
+        image = with_fixtures(self.env.table.frame(), self.setup)
         if self.robot is not None and self.setup.calibration is not None:
             image = self.robot.drawn(image, self.setup.calibration)
         return Frame(image, taken=time.monotonic())
@@ -169,11 +170,12 @@ def open_arm(setup_file: Path) -> Iterator[Arm]:
         f"{setup_file}: a `sim` arm moves nothing that this camera sees. Make both drivers `sim`.",
     )
     with _shared_cell(setup_file) as cell:
-        if read_driver(_AnyKeys, setup_file, "arm").urdf is None:
+        jointed = read_driver(_AnyKeys, setup_file, "arm").urdf is not None
+        if not jointed:
             read_driver(_RodKeys, setup_file, "arm")
-            yield _Rod(cell)
-        else:
-            yield _urdf_arm(setup_file, cell)
+        arm = _urdf_arm(setup_file, cell) if jointed else _Rod(cell)
+        build_fixtures(cell.env.table.physics, cell.setup)  # an arm from a URDF first clears the table
+        yield arm
 
 
 def _urdf_arm(setup_file: Path, cell: SimulatedCell) -> Arm:
