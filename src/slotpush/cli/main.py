@@ -45,20 +45,9 @@ EXTRAS = {
     "lerobot": ("draccus", "lerobot", "scservo_sdk"),
     "ray": ("ray",),
     "realsense": ("pyrealsense2",),
-    "sim": (
-        "filelock",
-        "gymnasium",
-        "h5py",
-        "imageio",
-        "matplotlib",
-        "pybullet",
-        "shapely",
-        "skimage",
-        "trimesh",
-        "yourdfpy",
-    ),
+    "sim": ("gymnasium", "h5py", "imageio", "matplotlib", "pybullet", "skimage", "trimesh", "yourdfpy"),
+    "train": ("h5py", "matplotlib", "onnxscript", "tensorboard", "torch"),
     "view": ("aiohttp",),
-    "train": ("filelock", "h5py", "matplotlib", "onnx", "onnxscript", "safetensors", "tensorboard", "torch"),
 }
 
 
