@@ -26,7 +26,9 @@ def bench(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
         so101 = importlib.import_module("so101")
-    bench = so101.Bench(URDF, tmp_path_factory.mktemp("so101"), so101.FLAWED)
+    bench = so101.Bench(
+        URDF, tmp_path_factory.mktemp("so101"), so101.FLAWED, so101.CELLS["blocks"], lerobot=True
+    )
     bench.fitted = bench.calibrate()
     yield bench
     bench.close()
@@ -41,8 +43,10 @@ def test_the_newcomers_steps_end_in_a_push(bench):
     assert 2 < bench.fitted["error_mm"] < 5 and "scatters" in bench.fitted["warnings"][0]
     bench.lay(0)
     written = bench.bus.goals_written
-    assert bench.run("dry")["status"] == "dry_run" and bench.bus.goals_written == written
-    result = bench.run("first", move=True, max_pushes=1)
+    assert (
+        bench.run("dry", bundle=Path("compact"))["status"] == "dry_run" and bench.bus.goals_written == written
+    )
+    result = bench.run("first", move=True, max_pushes=1, bundle=Path("compact"))
     assert (result["status"], result["pushes"], bench.robot.strokes) == ("out_of_pushes", 1, 1)
     assert np.abs(bench.env.table.physics.poses() - bench.info["poses"])[:, :2].max() > 0.01
     assert bench.bus.powered

@@ -20,6 +20,9 @@ class Motors:
     def joint_positions(self):
         return self.angles
 
+    def simulate(self, seconds):
+        pass
+
     def set_joint_positions(self, positions):
         self.goal = np.array(positions)
         self.angles = np.minimum(self.goal - self._sag, self._most)
@@ -28,7 +31,7 @@ class Motors:
 @pytest.mark.parametrize("gap", [0.005, 0.02, 0.04, 0.07, 0.09, 0.2])
 def test_a_blocked_joint_is_not_left_pressing_and_a_free_one_makes_up_for_sag(gap):
     motors = Motors((0, 0.04), (END[0] - gap, np.inf))
-    with closing(ServoJoints(motors, ["pan", "lift"], lambda _: None)) as joints:
+    with closing(ServoJoints(motors, ["pan", "lift"])) as joints:
         with pytest.raises(OSError, match=r"pan is .* in its way") if gap > 0.05 else nullcontext():
             joints.play(Trajectory(np.arange(11) / 50, np.linspace(0 * END, END, 11)), threading.Event())
         joints.hold()

@@ -19,7 +19,6 @@ from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
 from slotpush.planner.waypoints import through
 from slotpush.robot import open_arm
-from slotpush.robot.arms import servos
 from slotpush.sim.rendering.cameras import fixed_camera
 from slotpush.workflows.calibrate.arm import locate_arm, points_to_touch
 
@@ -49,6 +48,9 @@ class Guided(io.StringIO):
     def joint_positions(self):
         return dict(zip(ARM.joints, self.angles, strict=True))
 
+    def simulate(self, seconds):
+        pass
+
     def set_joint_positions(self, positions):
         self.angles = np.array(positions)
 
@@ -61,7 +63,6 @@ def guide(tmp_path, monkeypatch):
     pusher = {"tool_frame": "hand", "travel_height": 0.05}
     setup = {"workspace": {"width": 0.2, "height": 0.2}, "pusher": pusher, "calibration": "calibration.yaml"}
     file.write_text(yaml.safe_dump(setup | {"arm": arm | {"joint_speed": 3, "travel_speed": 1}}))
-    monkeypatch.setattr(servos, "POLL", 0.001)
 
     def guide(zero, rolls=(0, 1.5, 0, -1.5), driver=lambda guided: guided):
         guided = Guided(file, zero, rolls)

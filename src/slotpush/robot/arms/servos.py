@@ -26,7 +26,10 @@ T = TypeVar("T")
 
 
 class Servos(Protocol):
-    """Positions are in radians or metres. It may also have `relax`, which turns the motors off."""
+    """Positions are in radians or metres. It may also have `relax`, which turns the motors off.
+
+    Simulated ones have `simulate(seconds)`, which lets that much of their own time pass.
+    """
 
     def joint_positions(self) -> Sequence[float] | Mapping[str, float]: ...
 
@@ -36,11 +39,8 @@ class Servos(Protocol):
 class ServoJoints:
     one_turn = True
 
-    def __init__(
-        self, servos: Servos, names: Sequence[str], sleep: Callable[[float], None] = time.sleep
-    ) -> None:
-        """A simulation gives its own `sleep`, in which its time passes."""
-        self._servos, self._names, self._sleep = servos, names, sleep
+    def __init__(self, servos: Servos, names: Sequence[str]) -> None:
+        self._servos, self._names = servos, names
         self._trim, self._moving = np.zeros(len(names)), False
         # Ctrl-C in the middle of a packet leaves a servo library's port busy for good, and then no stop
         # gets through. So one thread owns the bus, and it is not the one that signals interrupt.
@@ -57,11 +57,11 @@ class ServoJoints:
 
         # After a delay the path goes on from where it was, and does not hurry to catch up.
         for step, period in enumerate(np.diff(trajectory.times)):
-            angles, due = trajectory.angles[step + 1], time.monotonic() + period
+            angles, began = trajectory.angles[step + 1], time.monotonic()
             if step % CHECK_EVERY == 0:
                 self._require_within(angles - self.read(), MAX_LAG)
             self._call(send, angles + self._trim)
-            self._sleep(max(0.0, due - time.monotonic()))
+            self._wait(period, began)
             if stopped.is_set():
                 return
         self._arrive(trajectory.angles[-1], lambda goal: self._call(send, goal), stopped)
@@ -122,10 +122,16 @@ class ServoJoints:
         )
         return angles
 
+    def _wait(self, seconds: float, since: float) -> None:
+        if hasattr(self._servos, "simulate"):
+            self._servos.simulate(seconds)
+        else:
+            time.sleep(max(0.0, since + seconds - time.monotonic()))
+
     def _rest(self) -> np.ndarray:
         angles = self.read()
         for _ in range(POLLS):
-            self._sleep(POLL)
+            self._wait(POLL, time.monotonic())
             before, angles = angles, self.read()
             if np.abs(angles - before).max() <= STILL:
                 break
