@@ -246,13 +246,14 @@ def main(
             bench.lay(seed + number)
             flags = {"skip_hover": True, "max_pushes": bench.env.task.pushes, "bundle": bundle, "patience": 0}
             try:
-                code = bench.run(str(number), move=True, **flags)["code"]
+                result = bench.run(str(number), move=True, **flags)
+                code, counts["pushes"] = result["code"], counts["pushes"] + result["pushes"]
             except (OSError, SlotpushError) as error:
                 code = str(error)
             outcome = code if code != "reached" else "success" if bench.solved() else "false_claim"
             outcomes[outcome] += 1
             robot, toppled = bench.robot, int(bench.env.table.physics.toppled().sum())
-            counts.update(strokes=robot.strokes, landings=robot.landings, toppled=toppled)
+            counts.update(landings=robot.landings, toppled=toppled)
             counts.update(episodes_with_a_link_touching=int(bool(robot.touched)))
             print(f"Seed {seed + number}: {outcome}", *sorted(robot.touched), file=sys.stderr)
         figures = {"episodes": episodes, "outcomes": outcomes, **counts, **bench.misses()}
