@@ -244,7 +244,12 @@ def main(
         fitted, outcomes, counts = bench.calibrate(), Counter[str](), Counter[str]()
         for number in range(episodes):
             bench.lay(seed + number)
-            flags = {"skip_hover": True, "max_pushes": bench.env.task.pushes, "bundle": bundle, "patience": 0}
+            flags = {
+                "skip_hover": number > 0 or cell == "tall",
+                "max_pushes": bench.env.task.pushes,
+                "bundle": bundle,
+                "patience": 0,
+            }
             try:
                 result = bench.run(str(number), move=True, **flags)
                 code, counts["pushes"] = result["code"], counts["pushes"] + result["pushes"]

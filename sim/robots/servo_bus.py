@@ -49,16 +49,21 @@ class ServoBus:
         os.close(self._theirs)
 
     def _serve(self) -> None:
-        pending, clock = b"", time.monotonic()
+        pending, self._clock = b"", time.monotonic()
         while not self._closed:
             written, asked = self.goals_written, select.select([self._ours], [], [], 2 * TICK)[0]
             with self.lock:
+                # On a busy machine this thread may be late, and two readings alike would pass for rest.
+                if not asked or time.monotonic() - self._clock > 2 * TICK:
+                    self._catch_up()
                 if asked:
                     pending = self._consume(pending + os.read(self._ours, 4096))
-                # Step when the driver is not waiting for an answer, because it waits in a busy loop.
-                if not asked or self.goals_written > written or time.monotonic() - clock > MAX_TICK:
-                    clock, before = time.monotonic(), clock
-                    self.robot.advance(min(clock - before, MAX_TICK))
+                if self.goals_written > written:  # the driver is not waiting for an answer now
+                    self._catch_up()
+
+    def _catch_up(self) -> None:
+        self._clock, before = time.monotonic(), self._clock
+        self.robot.advance(min(self._clock - before, MAX_TICK))
 
     def _consume(self, data: bytes) -> bytes:
         """Answer each whole packet: FF FF, id, length, instruction, parameters, checksum. Return the rest."""
