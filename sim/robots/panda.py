@@ -91,7 +91,8 @@ class Panda:
 
     def _through(self, corners: np.ndarray, posture: np.ndarray) -> np.ndarray | None:
         """Angles for each step that carry the upright flange straight from corner to corner."""
-        legs, angles = [], np.r_[np.arctan2(corners[0, 1], corners[0, 0]), posture[1:]]
+        legs: list[np.ndarray] = []
+        angles = np.r_[np.arctan2(corners[0, 1], corners[0, 0]), posture[1:]]
         for a, b, speed in zip(corners, corners[1:], (LIFT_SPEED, SPEED, LIFT_SPEED), strict=False):
             length, solved = float(np.linalg.norm(b - a)), []
             marks = np.linspace(0, 1, 2 + int(length / SPACING))

@@ -51,7 +51,7 @@ class UrdfRobot:
         base: Transform,
         joints: Sequence[str],
         tool: str,
-        tip: Sequence[float],
+        tip: Sequence[float] | np.ndarray,
         radius: float,
         angles: Sequence[float],
         flaws: Flaws | None = None,
@@ -64,7 +64,7 @@ class UrdfRobot:
             *physics.bodies,
         }:
             bullet.removeBody(body)
-        arm = Kinematics(urdf, root_link(urdf), tool, tip)
+        arm = Kinematics(urdf, root_link(urdf), tool, list(tip))
         require(tuple(joints) == arm.joints, f"The joints before `{tool}` are {', '.join(arm.joints)}.")
         shapes = Shapes(arm, radius)
         hulls = {**shapes.links, TIP: [shapes.pusher]}

@@ -128,7 +128,7 @@ class Strokes:
     def __call__(self, pushes: np.ndarray) -> np.ndarray:
         """Pushes (C, 4) -> (C,) booleans. It is quick, and checks the links only along the stroke itself."""
         points, reach = pushes[:, :2] + SHARES * (pushes[:, 2:] - pushes[:, :2]), self._motions.reach
-        good = reach.covers(points, self._height).all(0)
+        good = np.asarray(reach.covers(points, self._height).all(0))
         points = points[:, good].reshape(-1, 2)
         places = np.round((points + self._half) / LATTICE).astype(int)
         unchecked = self._clear[tuple(places.T)] < 0
