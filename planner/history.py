@@ -12,7 +12,7 @@ from slotpush.planner.goals.condition import Look, Verdict
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.plan import Code, Plan
-from slotpush.planner.search.assembly import Assembly
+from slotpush.planner.search.agenda import Agenda, Stage
 from slotpush.planner.search.choice import WarmStart
 from slotpush.planner.search.responses import Responses
 
@@ -22,8 +22,7 @@ class Patience:
     progress: float = 0.002  # m of cost below the best so far
     fruitless: int = 16  # pushes without progress
     settling: int = 5  # such pushes, after which the margins inside the tolerances shrink
-    stalled: int = 9  # such pushes, after which part of an assembly is taken apart
-    returns: int = 3  # to one stage of an assembly
+    returns: int = 3  # to one stage of the work
     idle: int = 8  # pushes in a row that moved nothing
     still: float = 0.001  # m; about what a noisy camera makes of an object at rest
     missed: float = 0.05  # or this share of a long stroke
@@ -45,9 +44,9 @@ class History:
     patience: Patience = field(default_factory=Patience)
     tracker: Tracker | None = None
     goal_slots: GoalSlots | None = None
-    assembly: Assembly | None = None
-    stage: int = 0  # of the assembly
-    stages_begun: Counter[int] = field(default_factory=Counter)
+    agenda: Agenda | None = None
+    stage: Stage = (0, None)
+    stages_begun: Counter[Stage] = field(default_factory=Counter)
     best_cost: float = np.inf
     fruitless: int = 0
     warm_start: WarmStart = field(default_factory=WarmStart)
@@ -63,8 +62,8 @@ class History:
         pairs = zip(self.goal.conditions, self.goal_slots.subjects, strict=True)
         return [condition.judge(look, rows) for condition, rows in pairs]
 
-    def enter(self, stage: int) -> None:
-        """Each stage of an assembly has its own cost. Going back to one again and again is no progress."""
+    def enter(self, stage: Stage) -> None:
+        """Each stage of the work has its own cost. Going back to one again and again is no progress."""
         if stage != self.stage:
             self.stage, self.best_cost = stage, -np.inf
             self.stages_begun[stage] += 1

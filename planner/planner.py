@@ -34,10 +34,8 @@ from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
-from slotpush.planner.search.aims import aimed
-from slotpush.planner.search.assembly import Assembly
+from slotpush.planner.search.agenda import Agenda
 from slotpush.planner.search.choice import Choice, Problem, choose, confirmed
-from slotpush.planner.search.costs import built_in_costs, total
 from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
 from slotpush.planner.search.reach import Reach, Reachable
@@ -299,44 +297,35 @@ class Planner:
         executed: bool,
         deadline: float,
     ) -> Plan:
-        scene, objects, regions = look.scene, look.objects, look.regions
-        lacking, count = [v.lacking for v in verdicts if v.lacking], (~assignment.met(scene.poses)).sum()
+        scene, setup, lacking = look.scene, self.setup, [v.lacking for v in verdicts if v.lacking]
+        count = (~assignment.met(scene.poses)).sum()
         left = ", and ".join(
             [f"{count} of {len(scene)} objects are not at their goals"] * bool(count) + lacking
         )
-        history.assembly = history.assembly or Assembly(scene, assignment, self.setup)
-        assignment, stage = history.assembly.aims(
-            scene, assignment, history.fruitless >= history.patience.stalled
-        )
-        history.enter(stage)
-        setup, unmet = self.setup, ~assignment.met(scene.poses)
-        costs = built_in_costs(assignment, scene.radii, regions, setup.workspace)
-        costs += [*(v.cost for v in verdicts), *(own_cost(factory, objects) for factory in self._costs)]
-        cost = total(costs)
-        now = float(cost(scene.poses[None])[0])
+        costs = [*(v.cost for v in verdicts), *(own_cost(factory, look.objects) for factory in self._costs)]
+        history.agenda = history.agenda or Agenda(look, assignment)
+        objective = history.agenda.objective(look, assignment, costs, bool(lacking), history.fruitless)
+        now = float(objective.cost(scene.poses[None])[0])
+        history.enter(objective.stage)
         history.record(scene, now, executed)
         if stuck := history.stuck(look, left):
             return stuck
-        if lacking:
-            assignment, helps = aimed(assignment, scene.poses, cost)
-            unmet |= helps if (helps & ~scene.each("hidden")).any() else True
-        dynamics, centres = self._transition(scene, objects, history)
+        dynamics, centres = self._transition(scene, look.objects, history)
         # On a small table, a long push that goes astray leaves an object where the tip cannot get behind it.
         longest = min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min()))
         assert history.tracker is not None
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
-        height = safety.travel_height(scene, setup)
+        height, leashes = safety.travel_height(scene, setup), history.responses.leashes(scene.poses)
         reach = None if self.reachable is None else Reach(self.reachable, scene, height)
-        leashes = history.responses.leashes(scene.poses)
         sampler = PushSampler(
-            scene, assignment, setup, regions, longest, failed, reach, centres, doubts, leashes
+            scene, objective.aims, setup, look.regions, longest, failed, reach, centres, doubts, leashes
         )
-        targets = sampler.targets(unmet, bool(lacking) or history.fruitless > 2)
-        problem = Problem(sampler, dynamics, cost, now, targets, history.warm_start, bool(lacking))
+        targets = sampler.targets(objective.unmet, bool(lacking) or history.fruitless > 2)
+        problem = Problem(sampler, dynamics, objective.cost, now, targets, history.warm_start, bool(lacking))
         choice = confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
-        safety.check_push(choice.push, scene, setup, regions)
+        safety.check_push(choice.push, scene, setup, look.regions)
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start
         history.begun = True

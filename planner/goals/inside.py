@@ -14,6 +14,7 @@ from slotpush.planner.goals.arguments import Which, check_object, listed
 from slotpush.planner.goals.condition import Look, Verdict
 from slotpush.planner.goals.cost import Cost, with_bonus
 from slotpush.planner.perception.detection import evenly
+from slotpush.planner.search.detours import Detour
 
 MAX_CORNERS = 64
 ROOM = 0.005  # m more than the margin that the search aims for, since predictions err
@@ -70,12 +71,18 @@ class Inside:
         outlines = as_complex(np.array([evenly(look.objects[row].outline, POINTS) for row in rows]))
         rooms, now = look.margins[rows] + ROOM, look.scene.poses[rows]
         middle = complex(*shapely.maximum_inscribed_circle(usable, 0.002).coords[0])
+        radius, goal = float(look.scene.radii[rows].max()), np.array([middle.real, middle.imag])
+        detour = Detour(goal, radius, look.regions, look.setup.workspace) if look.regions else None
 
         def each(poses: np.ndarray, which: np.ndarray) -> np.ndarray:
             places = as_complex(poses)
             depths = self._depths(outlines[which] * np.exp(1j * poses[:, 2:]) + places[:, None])
             outside = np.maximum(rooms[which] - depths.min(1), 0)
-            return with_bonus(outside, ROOM) + INWARD * np.abs(places - middle)
+            straight = np.abs(places - middle)
+            round_about = np.maximum(detour.to_go(poses[:, :2]) - straight, 0) if detour else 0
+            return (
+                with_bonus(outside, ROOM) + INWARD * straight + round_about * np.minimum(outside / radius, 1)
+            )
 
         at_rest = each(now, np.arange(len(rows)))
 

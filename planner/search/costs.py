@@ -8,12 +8,12 @@ from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Workspace
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.goals.cost import FINISH_BONUS, Cost
-from slotpush.planner.search.detours import REGION_ROOM, Detour
 
 TURN_LEVER = 0.035  # m for one radian; about what a push must travel to turn an object that far
 PUSHER_ROOM = 0.015  # m between bounding circles
 OBSTRUCTION_WEIGHT = 0.5
 EDGE_ROOM = 0.03  # m; nearer the edge, the pusher cannot get behind an object
+REGION_ROOM = 0.02  # m between a keep-out region and an object that passes it
 EDGE_WEIGHT = 3.0
 
 
@@ -29,7 +29,7 @@ def built_in_costs(
         obstruction(assignment, radii),
         near_edge(assignment, radii, workspace),
     ]
-    return [*costs, around_regions(assignment, radii, regions, workspace)] if regions else costs
+    return [*costs, near_regions(assignment, radii, regions)] if regions else costs
 
 
 def remaining(assignment: Assignment, poses: np.ndarray) -> np.ndarray:
@@ -70,18 +70,11 @@ def near_edge(assignment: Assignment, radii: np.ndarray, workspace: Workspace) -
     return lambda poses: EDGE_WEIGHT * np.maximum(room - workspace.clearance(poses), 0).sum(1)
 
 
-def around_regions(
-    assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace
-) -> Cost:
-    """The extra length of the shortest way round the keep-out regions, and a push away from their edges."""
-    bound = np.flatnonzero(np.isfinite(assignment.tolerances[:, 0])).tolist()
-    detours = {k: Detour(k, assignment, radii, regions, workspace) for k in bound}
+def near_regions(assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut]) -> Cost:
     rooms = [np.minimum(radii + REGION_ROOM, region.distance(assignment.poses)) for region in regions]
 
     def cost(poses: np.ndarray) -> np.ndarray:
-        extra = sum((way.extra_length(poses[:, k, :2]) for k, way in detours.items()), np.zeros(len(poses)))
-        for region, room in zip(regions, rooms, strict=True):
-            extra += EDGE_WEIGHT * np.maximum(room - region.distance(poses), 0).sum(1)
-        return extra
+        lacking = [room - region.distance(poses) for region, room in zip(regions, rooms, strict=True)]
+        return EDGE_WEIGHT * np.maximum(lacking, 0).sum((0, 2))
 
     return cost

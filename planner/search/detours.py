@@ -1,62 +1,76 @@
-"""Each object's shortest way to its goal, round the keep-out regions."""
+"""A navigation function: from every place on the table, the length of an object's best way to one goal.
+
+A metre counts for more where the object would be cramped. So the way keeps clear where it can, and
+going along it always lowers the cost, even through a gap that other objects narrow.
+"""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
+from scipy.ndimage import map_coordinates
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import dijkstra
 
-from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Workspace
-from slotpush.planner.assignment import Assignment
 
-REGION_ROOM = 0.02  # m between a region and an object that passes it
-BARRED, CROWDED = 1.0, 0.25  # m more for a leg through a region, and through another object's goal
-GRAZE = (0.7, 0.95)  # the share of the bounding circles that must clear each
-_OUTWARD = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+CELLS = 48  # along the workspace's longer side
+ROOM = 0.03  # m that an object would like beside a region or the edge, so that the pusher gets behind it
+GAP = 0.015  # m that it would like beside another object
+# What a metre counts for more, for each `ROOM` that is lacking beside those; and where it cannot be at all.
+CRAMPED, CROWDED, BARRED = 2.0, 1.5, 100.0
+THINNEST = 0.5  # the share of its bounding circle that is taken to fit no gap
+_STEPS = [(x, y) for x in range(3) for y in range(-2, 3) if np.gcd(x, y) == 1 and (x, y) > (0, 0)]
 
 
 class Detour:
-    """Object k's waypoints are its goal, and the places where it clears each corner of each region.
-
-    Another object's goal that leaves it no room beside a region has to be passed on the far side.
-    """
-
     def __init__(
         self,
-        k: int,
-        assignment: Assignment,
-        radii: np.ndarray,
+        goal: np.ndarray,
+        radius: float,
         regions: Sequence[KeepOut],
         workspace: Workspace,
+        others: np.ndarray | None = None,
     ) -> None:
-        goals, self._radius, self._regions = assignment.poses[:, :2], radii[k], regions
-        gaps = np.min([region.distance(goals) for region in regions], axis=0) - radii
-        others = (gaps < 2 * radii[k] + REGION_ROOM) & (np.arange(len(goals)) != k)
-        self._others, self._reach = as_complex(goals[others]), radii[others] + radii[k]
-        corners = np.vstack(
-            [
-                *(region.corners + _OUTWARD * (radii[k] + REGION_ROOM) for region in regions),
-                *(goals[others, None] + _OUTWARD * self._reach[:, None, None]),
-            ]
+        """`radius` is the object's bounding circle's. `others` (N, 3) are the x, y and radius of more."""
+        self._half, (self._points, starts, ends, lengths) = workspace.half, _grid(workspace)
+        points = self._points.reshape(-1, 2)
+        rooms = np.min([region.distance(points) for region in regions], axis=0)
+        lacking = np.maximum(radius + ROOM - np.minimum(rooms, workspace.clearance(points)), 0)
+        # No step of the grid may leap a thin region.
+        weights = 1 + CRAMPED * lacking / ROOM + BARRED * (rooms < max(THINNEST * radius, lengths.max() / 2))
+        if others is not None:
+            gaps = np.linalg.norm(points[:, None] - others[:, :2], axis=2) - others[:, 2] - radius
+            weights += CROWDED * np.maximum(GAP - gaps, 0).sum(1) / ROOM
+        graph = csr_matrix(
+            (lengths * (weights[starts] + weights[ends]) / 2, (starts, ends)), (len(points),) * 2
         )
-        self._nodes = np.vstack([goals[k], corners[workspace.clearance(corners) > radii[k]]])
-        self._onward = shortest_path(self._legs(self._nodes), indices=0)
+        to_go, self._next = dijkstra(graph, False, self._nearest(goal), return_predecessors=True)
+        self._to_go = to_go.reshape(self._points.shape[:2])
 
-    def extra_length(self, places: np.ndarray) -> np.ndarray:
-        """From each of the places (C, 2), how much longer the way is than the straight one."""
-        return (self._legs(places) + self._onward).min(1) - np.linalg.norm(places - self._nodes[0], axis=1)
+    def to_go(self, places: np.ndarray) -> np.ndarray:
+        """Places (C, 2) -> metres (C,)."""
+        cells = (places + self._half) / (2 * self._half) * (np.array(self._to_go.shape) - 1)
+        return map_coordinates(self._to_go, cells.T, order=1, mode="nearest")
 
-    def waypoint(self, place: np.ndarray) -> np.ndarray:
-        """Where to head next."""
-        return self._nodes[(self._legs(place[None]) + self._onward).argmin()]
+    def way(self, place: np.ndarray) -> np.ndarray:
+        """The points (N, 2) of the best way from a place."""
+        nodes = [self._nearest(place)]
+        while self._next[nodes[-1]] >= 0:
+            nodes.append(self._next[nodes[-1]])
+        return self._points.reshape(-1, 2)[nodes]
 
-    def _legs(self, places: np.ndarray) -> np.ndarray:
-        """The cost (C, N) from each place straight to each node."""
-        starts, margin = as_complex(places)[:, None], GRAZE[0] * self._radius
-        along = as_complex(self._nodes) - starts
-        barred = np.any([r.crossed(places[:, None], self._nodes, margin) for r in self._regions], axis=0)
-        offsets = self._others - starts[..., None]
-        # One that starts too near another's goal may leave it.
-        room = np.minimum(GRAZE[1] * self._reach, np.abs(offsets) - 0.001)
-        crowded = (beside(offsets, along[..., None]) < room).any(2)
-        return np.abs(along) + BARRED * barred + CROWDED * crowded
+    def _nearest(self, place: np.ndarray) -> int:
+        return int(np.linalg.norm(self._points - place, axis=2).argmin())
+
+
+@cache
+def _grid(workspace: Workspace) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Points (X, Y, 2); and the start, end and length of each edge that joins two of them."""
+    shape = np.ceil(CELLS * workspace.half / workspace.half.max()).astype(int) + 1
+    cells = np.indices(shape).reshape(2, -1).T
+    reached = cells[:, None] + _STEPS
+    starts, steps = np.nonzero(((reached >= 0) & (reached < shape)).all(2))
+    ends = reached[starts, steps] @ (shape[1], 1)
+    points = (2 * cells / (shape - 1) - 1) * workspace.half
+    return points.reshape(*shape, 2), starts, ends, np.linalg.norm(points[ends] - points[starts], axis=1)

@@ -14,7 +14,6 @@ from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.encoders.interface import touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.costs import TURN_LEVER, remaining
-from slotpush.planner.search.detours import Detour
 from slotpush.planner.search.toppling import Toppling
 
 
@@ -123,20 +122,13 @@ class PushSampler:
         return as_complex(self.scene.outlines)
 
     @cached_property
-    def _aims(self) -> np.ndarray:
-        """(K, 2): each object's goal, or the next corner on its way round the keep-out regions."""
-        if not self.keep_out:
-            return self.assignment.poses[:, :2]
-        given = self.assignment, self.scene.radii, self.keep_out, self.setup.workspace
-        return np.array([Detour(k, *given).waypoint(pose[:2]) for k, pose in enumerate(self.scene.poses)])
-
-    @cached_property
     def _strides(self) -> np.ndarray:
         """(K,): the most travel to propose. A long push is too unsure to pass close by a region."""
         if not self.keep_out:
             return np.full(len(self.scene), self.max_length, np.float32)
         here, reach = self.scene.poses[:, :2], self.scene.radii[:, None] + self.config.stride[0]
-        close = np.any([region.crossed(here, self._aims, reach) for region in self.keep_out], axis=0)
+        aims = self.assignment.poses[:, :2]
+        close = np.any([region.crossed(here, aims, reach) for region in self.keep_out], axis=0)
         return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
 
     @cached_property
@@ -173,7 +165,7 @@ class PushSampler:
         rows, chosen, moves = np.arange(len(moves)), moves[:, 0].astype(int), moves.astype(np.float32)
         pose, outlines = poses[rows, chosen], self._outlines
         centre = as_complex(pose)
-        heading = np.angle(as_complex(self._aims)[chosen] - centre) + moves[:, 1]
+        heading = np.angle(as_complex(self.assignment.poses)[chosen] - centre) + moves[:, 1]
         if self.centres is not None:
             centre, outlines = (
                 centre + self.centres[chosen] * np.exp(1j * pose[:, 2]),

@@ -6,6 +6,7 @@ from slotpush import SlotpushError
 from slotpush.planner import Inside, KeepOut, Target
 
 BIN = [(0.02, -0.1), (0.22, -0.1), (0.22, 0.1), (0.02, 0.1)]
+WALL = KeepOut(-0.02, -0.12, 0.02, 0.12)
 
 
 def test_objects_are_gathered_and_a_name_stands_for_all_twins(env, lay, planner, work):
@@ -14,6 +15,13 @@ def test_objects_are_gathered_and_a_name_stands_for_all_twins(env, lay, planner,
     assert plans[-1].status == "reached" and plans[-1].grasp is None
     assert shapely.contains(shapely.Polygon(BIN), env.table.footprints()).all()
     assert plans[0].errors[:, 0].min() > 0.1 and not plans[-1].errors.any()
+
+
+def test_objects_go_round_a_keep_out_region_to_get_inside(env, lay, planner, work):
+    lay(("green_square", -0.17, 0, 0))
+    goal = planner.goal_from_targets([Inside(None, np.add(BIN, (0.05, 0)))], keep_out=[WALL])
+    plans, poses = work(planner, goal, 12)
+    assert plans[-1].status == "reached" and WALL.distance(poses).min() > 0.022
 
 
 def test_it_mixes_with_targets_and_fixed_others(env, lay, planner, work):

@@ -13,7 +13,7 @@ def first_look(task, seed):
     planner.plan(seen["image"], planner.goal_from_image(seen["goal"], env.task.position_tolerance))
     parts = env.table.physics.parts
     env.close()
-    return planner._history.assembly.steps, parts, info["goal_poses"]
+    return planner._history.agenda.assembly.steps, parts, info["goal_poses"]
 
 
 @pytest.mark.parametrize("seed", range(4))

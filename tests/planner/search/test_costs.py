@@ -41,12 +41,9 @@ def test_the_edge_costs_only_near_it():
     assert cost(moved(0, 0.28, 0, 0)) > cost(moved(0, 0.26, 0, 0)) > cost(moved(0, 0.23, 0, 0)) == 0
 
 
-def test_a_region_adds_the_length_of_the_way_round():
-    cost = costs.around_regions(WANTED, RADII, [WALL], Workspace())
-    assert cost(moved(0, -0.1, 0, 0)) == pytest.approx(
-        np.hypot(0.1, 0.1) + 0.12 + np.hypot(0.08, 0.1) - 0.3, abs=0.03
-    )
-    assert cost(moved(0, 0.2, -0.2, 0)) == pytest.approx(0, abs=1e-6)
+def test_a_region_costs_only_near_it():
+    cost = costs.near_regions(WANTED, RADII, [WALL])
+    assert cost(moved(0, 0.1, 0, 0)) > cost(moved(0, 0.11, 0, 0)) > cost(moved(0, 0.13, 0, 0)) == 0
 
 
 @given(st.permutations(range(3)), st.integers(0, 1000))

@@ -2,22 +2,25 @@ import numpy as np
 import pytest
 
 from slotpush.core.setup import KeepOut, Workspace
-from slotpush.planner.assignment import Assignment
 from slotpush.planner.search.detours import Detour
 
-WALL, RADII = KeepOut(-0.01, -0.07, 0.01, 0.07), np.array([0.04, 0.04])
+WALL, GOAL, START = KeepOut(-0.002, -0.07, 0.002, 0.07), np.array([0.2, 0.02]), np.array([-0.2, 0.02])
 
 
-def detour(other_goal):
-    goals = np.array([[0.2, 0.01, 0], [*other_goal, 0]])
-    return Detour(0, Assignment(goals, np.full((2, 2), 0.01), np.ones(2, int)), RADII, [WALL], Workspace())
+def test_the_way_rounds_the_nearer_end_with_room_and_its_cost_falls_all_along_it():
+    detour = Detour(GOAL, 0.04, [WALL], Workspace())
+    way = detour.way(START)
+    assert way[:, 1].max() == pytest.approx(0.14, abs=0.015) and WALL.distance(way).min() > 0.055
+    assert (np.diff(detour.to_go(way)) < 0).all()
+    assert detour.to_go(np.array([START, (0.2, -0.18)])) == pytest.approx(
+        [2 * np.hypot(0.2, 0.12), 0.2], rel=0.06
+    )
 
 
-def test_an_object_heads_for_the_nearer_corner_until_its_goal_is_in_sight():
-    way = detour((-0.2, -0.2))
-    assert way.waypoint(np.array([-0.2, 0.01]))[1] == pytest.approx(0.13)
-    assert way.waypoint(np.array([0.1, 0.15])) == pytest.approx([0.2, 0.01])
+def test_an_object_that_closes_the_gap_beside_a_region_sends_it_the_other_way():
+    others = np.array([[0, 0.16, 0.06]])
+    assert Detour(GOAL, 0.04, [WALL], Workspace(), others).way(START)[:, 1].min() < -0.12
 
 
-def test_a_goal_that_closes_the_gap_beside_a_region_sends_it_the_other_way():
-    assert detour((0, 0.15)).waypoint(np.array([-0.2, 0.01]))[1] == pytest.approx(-0.13)
+def test_a_small_object_does_not_leap_a_thin_region_on_a_large_table():
+    assert Detour(GOAL, 0.008, [WALL], Workspace(1.5, 0.9)).way(START)[:, 1].max() > 0.07
