@@ -213,11 +213,12 @@ class PushSampler:
         return pushes[self.allowed(self.scene.poses[None], pushes)]
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-        """Which strokes stay in the workspace and out of keep-out regions, start clear and roll nothing."""
+        """Which strokes stay in the workspace and out of keep-out regions, start clear and upset nothing."""
         start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
         rooms = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2))
         allowed = rooms.min(1) >= 0
         allowed &= ~self._overruns(poses, pushes, rooms) & ~self._toppling.rolls(poses, pushes)
+        allowed &= ~self._toppling.tips(poses, pushes, radius)
         for region in self.keep_out:
             allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
         for failed in self.failed_starts:

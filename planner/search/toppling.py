@@ -9,10 +9,18 @@ import numpy as np
 from slotpush.core.geometry import as_complex, beside
 from slotpush.planner.perception.scene import Scene
 
+_SIDES = np.exp(1j * np.pi * np.arange(60) / 60).astype(np.complex64)
+
 
 @dataclass(frozen=True)
 class ToppleConfig:
-    slender: float = 3.5  # an object this many times as tall as half its width may fall if another pushes it
+    # An object may tip over an edge of its base if it is this many times as tall as the lever from its
+    # centroid to that edge. A lever may be shorter than it seems, by this many times the outline's error.
+    slender: tuple[float, float] = (3.5, 3.0)
+    # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
+    # and lengthwise if it is this far from square.
+    slant: tuple[float, float] = (1.45, np.radians(65))
+    harmless: float = 0.015  # m that any stroke may go on after it touches
     # A bent object is this many times as long as it is thick, its middle lies this many thicknesses off the
     # line between its ends, and it is at least this many thicknesses tall.
     bent: tuple[float, float, float] = (4.5, 0.5, 0.4)
@@ -28,9 +36,34 @@ class Toppling:
 
     @cached_property
     def slender(self) -> np.ndarray:
-        """(K,)"""
-        widths = [min(cv2.minAreaRect(found.outline.astype(np.float32))[1]) for found in self.scene.objects]
-        return self.scene.each("height") > self.config.slender * np.array(widths) / 2
+        """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
+        (ratio, per_error), levers = self.config.slender, self._levers.min(1)
+        shortest = np.maximum(levers - per_error * self.scene.each("error"), levers / 2)
+        return self.scene.each("height") > ratio * shortest
+
+    def tips(self, poses: np.ndarray, pushes: np.ndarray, radius: float) -> np.ndarray:
+        """Which strokes (C, 4) push a slender object at a slant to its thin side.
+
+        Pushed square on, it leans until its base meets the upright rod, and then slides. Pushed lengthwise it
+        does not lean. In between, it leans and also slips along the rod, which twists it over a corner.
+        """
+        tips, (square, lengthwise) = np.zeros(len(pushes), bool), self.config.slant
+        for k in np.flatnonzero(self.slender):
+            start, along = as_complex(pushes), as_complex(pushes[:, 2:] - pushes[:, :2])
+            back, turn = np.exp(-1j * np.angle(along)), np.exp(1j * poses[:, k, 2])
+            shape = as_complex(self.scene.outlines[k]) * (turn * back)[:, None]
+            points = shape + ((as_complex(poses[:, k]) - start) * back)[:, None]
+            met = (np.abs(points.imag) < radius) & (points.real > 0)
+            depth = np.abs(along) + radius - np.where(met, points.real, np.inf).min(1)
+            thin = _SIDES[self._levers[k].argmin()] * turn * back
+            slanted = np.ptp(shape.real, axis=1) / 2 > square * self._levers[k].min()
+            tips |= (depth > self.config.harmless) & slanted & (np.abs(thin.real) > np.cos(lengthwise))
+        return tips
+
+    @cached_property
+    def _levers(self) -> np.ndarray:
+        """(K, sides): half of each footprint's width in each direction."""
+        return np.ptp((as_complex(self.scene.outlines)[..., None] / _SIDES).real, axis=1) / 2
 
     def rolls(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes (C, 4) push a bent object, such as a banana, from inside its bend.

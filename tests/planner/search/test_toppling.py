@@ -8,6 +8,7 @@ from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
 from slotpush.planner.search.toppling import Toppling
 from slotpush.sim.objects.library import load_library
+from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.solids import Loft, ball, oval
 from slotpush.sim.table import Table
 
@@ -47,3 +48,28 @@ def test_a_footprint_that_has_shrunk_to_a_point_is_not_bent(planner):
     slot[scene.layout.outline] = 0.06
     scene = scene.of([replace(scene.objects[0], slot=slot)])
     assert not Toppling(scene).rolls(scene.poses[None], np.array([[-0.1, 0, 0.1, 0]])).any()
+
+
+@pytest.mark.parametrize("yaw", [0, 0.7, -2])
+def test_a_tall_box_is_pushed_square_on_or_lengthwise_or_a_little(planner, yaw):
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (0.03, 0.07)
+    scene = seen(planner, Part("box", corners, (200, 40, 40)), yaw)
+    square, lengthwise, past = (-0.05, 0, 0.1, 0), (0, -0.09, 0.01, 0.1), (-0.05, 0.08, 0.05, 0.16)
+    slanted, from_an_end, a_little = (
+        (-0.05, -0.02, 0.05, 0.05),
+        (-0.02, -0.09, 0.06, 0),
+        (-0.05, -0.02, -0.035, -0.01),
+    )
+    pushes = np.reshape([square, lengthwise, past, a_little, slanted, from_an_end], (-1, 2, 2))
+    pushes = rotate(pushes, yaw).reshape(-1, 4)
+    for height, tips in (0.08, [False] * 6), (0.25, [False] * 4 + [True] * 2):
+        toppling = Toppling(scene.of([replace(scene.objects[0], height=height)]))
+        assert toppling.tips(scene.poses[None].repeat(6, 0), pushes, 0.008).tolist() == tips
+        assert toppling.slender.tolist() == [any(tips)]
+
+
+def test_a_tall_round_bottle_may_be_pushed_from_any_side(planner):
+    scene = seen(planner, Part("bottle", oval(0.07, 0.07), (200, 40, 40)), 0)
+    toppling = Toppling(scene.of([replace(scene.objects[0], height=0.3)]))
+    pushes = rotate(np.array([(-0.06, 0), (0.1, 0)]), np.arange(12)[:, None] / 2).reshape(-1, 4)
+    assert toppling.slender[0] and not toppling.tips(scene.poses[None].repeat(12, 0), pushes, 0.008).any()
