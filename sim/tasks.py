@@ -10,6 +10,7 @@ from slotpush.core.errors import SlotpushError
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import Setup
 from slotpush.sim import kits
+from slotpush.sim.grasping import Gripper
 from slotpush.sim.objects.part import Part
 
 # Between bounding circles, in metres. They leave the pusher room on every side of a goal.
@@ -19,6 +20,7 @@ GOAL_GAP = 0.03
 MIN_TRAVEL = 0.10
 WEIGHT_REACH = (0.3, 0.7)  # of the way from an object's centroid to its edge
 OCCUPIED_WITHIN = 0.015  # an object this near another's goal stands on it
+TURN_LEVER = 0.035  # m that one radian counts for in the dense reward
 _LAYOUTS = 300
 _SPOTS = 200
 
@@ -34,11 +36,18 @@ class Task:
     far: int | None = None  # how many movers must start MIN_TRAVEL from their goals; None: all
     weight: float = 0.0  # that each object hides, in its own masses
     kit: Callable[[int, Setup, np.random.Generator], kits.Kit] | None = None  # in place of a split's objects
+    gripper: Gripper | None = None  # the goal is then to make room for it round the first object
+    fewest: int | None = None  # objects; each scene then has from this many to `objects`
 
     def solved(self, poses: np.ndarray, goals: np.ndarray, symmetry: np.ndarray) -> bool:
         distance, angle = pose_errors(poses, goals, symmetry)
         turned = self.angle_tolerance is None or (angle <= self.angle_tolerance).all()
         return bool(turned and (distance <= self.position_tolerance).all())
+
+    def shortfall(self, poses: np.ndarray, goals: np.ndarray, symmetry: np.ndarray) -> float:
+        """The metres of pushing that an object still needs, on average."""
+        distance, angle = pose_errors(poses, goals, symmetry)
+        return float(np.mean(distance + TURN_LEVER * angle * (self.angle_tolerance is not None)))
 
     def assign_twins(self, parts: Sequence[Part], poses: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """`goals`, reordered among identical twins: most are met, and then the total error is least."""
@@ -58,6 +67,7 @@ TASKS = {
     "precise": Task(3, None, 0.002, np.radians(2), 60),
     "pack": Task(5, None, 0.004, np.radians(5), 100, kit=kits.tiles),
     "sort": Task(24, None, 0.040, None, 120, far=8, kit=kits.twins),
+    "free": Task(11, None, 0.0, None, 8, gripper=Gripper(0.07, (0.022, 0.015)), fewest=6),
 }
 
 

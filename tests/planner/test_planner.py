@@ -22,6 +22,7 @@ from slotpush.workflows.evaluate.episodes import Trial, play
         Trial("precise"),
         Trial("pack"),
         Trial("sort", objects=12),
+        Trial("free", objects=6),
         Trial("pose", "novel"),
         Trial("rearrange", look="randomized"),
         Trial("place", robot="panda"),

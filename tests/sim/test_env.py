@@ -68,7 +68,7 @@ def test_memory_is_flat_over_1000_resets(make):
     assert resident() - before < 4e6
 
 
-@pytest.mark.parametrize("name", [name for name, task in TASKS.items() if not task.kit])
+@pytest.mark.parametrize("name", [name for name, task in TASKS.items() if not (task.kit or task.gripper)])
 def test_scenes_follow_the_task(make, name):
     env, task = make(task=name), TASKS[name]
     radius = {part.name: part.radius for part in load_library(None)}

@@ -8,9 +8,11 @@ import pytest
 import shapely
 
 from slotpush import SlotpushError
+from slotpush.core.geometry import place
 from slotpush.core.setup import Setup, Workspace
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.table import footprints
+from slotpush.sim.tasks import TASKS
 
 
 def scenes(task, **keywords):
@@ -58,3 +60,37 @@ def test_a_large_table_can_keep_its_resolution(look):
     with closing(TabletopEnv(setup=Setup(Workspace(1.5, 0.75)), resolution=640, look=look)) as env:
         seen, _ = env.reset(seed=0)
         assert seen["image"].shape == (320, 640, 3) and seen in env.observation_space
+
+
+def test_free_is_a_pile_of_6_to_11_that_hems_in_an_object_which_the_gripper_fits():
+    counts, concave, gripper = set(), 0, TASKS["free"].gripper
+    for info, parts in scenes("free", obs_type="state"):
+        shapes = footprints(parts, info["poses"])
+        gaps = shapely.distance(shapes[:, None], shapes) + np.eye(len(shapes))
+        assert gaps.min() > 0 and gaps.min(1).max() <= 0.001
+        assert not info["is_success"] and gripper.shortfall(shapes[:1], info["poses"][0]) == 0
+        counts.add(len(parts))
+        concave += sum(shape.convex_hull.area > 1.05 * shape.area for shape in shapes)
+    assert len(counts) > 2 and counts <= set(range(6, 12)) and concave > 8
+
+
+def test_a_grasp_is_clear_only_over_the_object_and_beside_its_neighbours():
+    shapes, gripper = shapely.box([-0.02, 0.04], -0.02, [0.02, 0.08], 0.02), TASKS["free"].gripper
+    grasps = (0, 0, np.pi / 2), (0, 0, 0), (-0.01, 0, np.pi / 2)
+    assert [gripper.is_clear(shapes, np.zeros(3), grasp) for grasp in grasps] == [True, False, False]
+
+
+def test_a_state_is_the_truth_of_the_same_scene_and_the_dense_reward_is_its_distance():
+    with closing(TabletopEnv("place", obs_type="state", reward="dense", render_mode="rgb_array")) as env:
+        state, info = env.reset(seed=1)
+        with closing(TabletopEnv("place")) as pictured:
+            np.testing.assert_array_equal(pictured.reset(seed=1)[0]["image"], env.render())
+        assert state in env.observation_space
+        np.testing.assert_allclose(state["goal_poses"], info["goal_poses"], atol=1e-6)
+        drawn = shapely.polygons(place(state["outlines"], state["poses"]))
+        assert shapely.hausdorff_distance(drawn, env.table.footprints()).max() < 0.005
+        distance, idle = np.linalg.norm((info["poses"] - info["goal_poses"])[:, :2], axis=1), [0.3] * 4
+        assert env.step(idle)[1] == pytest.approx(-distance.mean(), abs=1e-6)
+        env.table.physics.set_poses(info["goal_poses"])
+        assert env.step(idle)[1] == pytest.approx(1, abs=1e-6)
+        assert not env.reset(seed=0, options={"objects": ["cyan_u"]})[0]["outlines"][1:].any()

@@ -20,7 +20,9 @@ def text(path: Path | None) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialFlags:
-    task: Literal["place", "rearrange", "pose", "clutter", "loaded", "precise", "pack", "sort"] | None = None
+    task: (
+        Literal["place", "rearrange", "pose", "clutter", "loaded", "precise", "pack", "sort", "free"] | None
+    ) = None
     """By default rearrange, or pose with --goal."""
     split: Split | None = None
     """Which objects share a scene. By default test, or all with --library."""

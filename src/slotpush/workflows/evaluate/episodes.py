@@ -5,7 +5,7 @@ import inspect
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import reduce
 from itertools import pairwise
 from pathlib import Path
@@ -18,9 +18,10 @@ from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import KeepOut, Setup, Workspace
-from slotpush.planner import Planner
+from slotpush.planner import Graspable, Planner
 from slotpush.planner.goals.file import read_goal
 from slotpush.sim.env import TabletopEnv
+from slotpush.sim.tasks import Task
 from slotpush.workflows.evaluate.goal_episode import reset_for_goal
 
 GRAZE = 0.002  # m that an outline may reach into a keep-out region
@@ -68,7 +69,8 @@ class Trial:
         offered = {"seed": 0, "bundle": self.bundle, "setup": self.setup, "library": self.library, "env": env}
         named = inspect.signature(factory).parameters
         planner = factory(**{key: value for key, value in offered.items() if key in named})
-        for method in ("plan", "goal_from_image" if self.goal is None else "goal_from_file"):
+        pictured = ("observe", "goal_from_targets") if env.task.gripper else ("goal_from_image",)
+        for method in ("plan", *(pictured if self.goal is None else ("goal_from_file",))):
             require(hasattr(planner, method), f"The planner from {self.planner} has no `{method}` method.")
         return planner
 
@@ -102,6 +104,22 @@ def _entered(env: TabletopEnv, regions: Sequence[KeepOut]) -> bool:
     return any(shapely.intersects(env.table.footprints(), core).any() for core in cores)
 
 
+def _pictured_goal(planner: Any, image: np.ndarray, task: Task) -> Any:
+    if task.gripper is None:
+        return planner.goal_from_image(image, task.position_tolerance, task.angle_tolerance)
+    alone = planner.observe(image)
+    require(len(alone) == 1, f"The goal image shows one object, but {len(alone)} were seen.")
+    return planner.goal_from_targets([Graspable(alone[0], **asdict(task.gripper))])
+
+
+def _grasps(plan: Any, env: TabletopEnv) -> bool:
+    """Whether the plan's own grasp is clear, in a task that asks for one."""
+    gripper, grasp = env.task.gripper, getattr(plan, "grasp", None)
+    if gripper is None or grasp is None:
+        return gripper is None
+    return gripper.is_clear(env.table.footprints(), env.table.physics.poses()[0], grasp)
+
+
 def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[Step]:
     """Each look and the plan made from it. The planner gets images only, and one look after the last push."""
 
@@ -116,9 +134,7 @@ def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[St
         seen, info = env.reset(seed=seed)
         calibrate()
         try:
-            goal = planner.goal_from_image(
-                seen["goal"], env.task.position_tolerance, env.task.angle_tolerance
-            )
+            goal = _pictured_goal(planner, seen["goal"], env.task)
         except SlotpushError as error:
             yield Step(seen["image"], seen["goal"], info, None, 0.0, "refused: goal image", str(error))
             return
@@ -136,7 +152,7 @@ def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[St
         if fallen:
             outcome = "object toppled" if info["toppled"].any() else "object off the table"
         elif plan.status == "reached":
-            outcome = "success" if solved(info) else "false claim"
+            outcome = "success" if solved(info) and _grasps(plan, env) else "false claim"
         elif plan.status != "push":
             outcome = f"{plan.status}: {getattr(plan, 'code', 'no code')}"
         elif spent:
