@@ -244,20 +244,23 @@ def _find_all(
         elif isinstance(which, At):
             found.add(_find_at(which, scene, everything))
         else:
-            # Of many that look much alike, it is the one that has not moved.
-            left = [k for k in everything if k not in found] or everything
-            there = [k for k in left if np.hypot(*scene.poses[k, :2] - (which.x, which.y)) < which.radius / 3]
+            # If anything still stands where it was seen, a look-alike elsewhere must not be taken for it.
+            left, gaps = [k for k in everything if k not in found] or everything, _gaps(which, scene)
+            there = [k for k in left if gaps[k] <= max(gaps.min(), 0) <= AT_PLACE]
             found.add(_find_seen(which, scene, there or left)[0])
     return sorted(found)
 
 
+def _gaps(place: At | SeenObject, scene: Scene) -> np.ndarray:
+    """From a place to each object's footprint, or to its centroid if that is nearer."""
+    point = float(place.x), float(place.y)
+    depths = [cv2.pointPolygonTest(found.outline.astype(np.float32), point, True) for found in scene.objects]
+    return np.minimum(np.negative(depths), np.linalg.norm(scene.poses[:, :2] - point, axis=1))
+
+
 def _find_at(place: At, scene: Scene, rows: list[int]) -> int:
     """The row, among `rows`, of the object whose footprint or centroid is at a place."""
-    point = float(place.x), float(place.y)
-    gaps = [
-        min(-cv2.pointPolygonTest(found.outline.astype(np.float32), point, True), np.hypot(*pose[:2] - point))
-        for found, pose in zip(scene.objects, scene.poses, strict=True)
-    ]
+    gaps = _gaps(place, scene)
     if min(gaps) > AT_PLACE or (row := int(np.argmin(gaps))) not in rows:
         raise Refusal(
             Code.OBJECTS_DIFFER,

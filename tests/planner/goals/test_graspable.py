@@ -26,6 +26,13 @@ def test_room_is_made_round_an_object_that_is_hemmed_in(env, lay, planner, work)
     np.testing.assert_allclose(plans[-1].grasp[:2], env.table.physics.poses()[0, :2], atol=0.005)
 
 
+def test_a_look_alike_elsewhere_is_taken_for_the_object_only_if_its_place_is_empty(lay, planner):
+    (seen,) = planner.observe(lay(("green_square", 0, 0, 0)))
+    for others, code in ([], "reached"), ([("yellow_t", 0, 0, 0)], "objects_differ"):
+        goal = planner.goal_from_targets([Graspable(seen, **GRIPPER)])
+        assert planner.plan(lay(("green_square", 0.15, 0, 0), *others), goal).code == code
+
+
 def test_a_grasp_that_is_given_touches_nothing(env, lay, planner):
     rng, statuses = np.random.default_rng(0), []
     for _ in range(16):
