@@ -107,3 +107,12 @@ def test_only_xacro_that_would_change_the_arm_is_refused(tmp_path, extra, accept
     else:
         with pytest.raises(SlotpushError, match="Expand"):
             Kinematics(urdf, "base", "hand")
+
+
+def test_the_last_joint_keeps_well_off_its_limits(tmp_path):
+    limited = '<limit lower="-2.8" upper="2.8" effort="5" velocity="3"/></joint>\n</robot>'
+    text = FIVE.read_text().replace('"continuous"', '"revolute"').replace("</joint>\n</robot>", limited)
+    (tmp_path / "arm.urdf").write_text(text)
+    arm = Kinematics(tmp_path / "arm.urdf", "base", "hand", TIP)
+    angles = arm.inverse(np.array([0.2, 0, 0.01]), np.array([0, 0, -1.0]), np.array([0, 0.6, 1.7, 0.8, 2.8]))
+    assert arm.upper[-1] == 2.8 and angles[-1] < 2.55

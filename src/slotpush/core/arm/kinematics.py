@@ -17,6 +17,8 @@ from slotpush.core.transform import Transform
 POSITION_COST, AXIS_COST, POSTURE_COST = 100.0, 0.5, 0.03
 DAMPING = 0.03  # keeps a stretched arm from swinging between elbow up and elbow down
 LIMIT_MARGIN = 0.02
+# A stretched arm rolls its wrist all the way to gain a millimetre, and that joint's zero is the least known.
+ROLL_MARGIN = 0.045  # the share of the last joint's range that is kept free at each end
 MAX_STEP = 0.3  # of a joint, in one round
 ROUNDS = 40
 TOLERANCE = 0.0003  # m
@@ -41,6 +43,8 @@ class Kinematics:
         self.joints, self.top_speeds = chain.joints, np.array(chain.top_speeds)
         self.lower, self.upper = np.where(model.jnt_limited, model.jnt_range.T, [[-np.inf], [np.inf]])
         self._endless = np.isinf(self.upper) & (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE.value)
+        model.jnt_range[-1] += ROLL_MARGIN * np.ptp(model.jnt_range[-1]) * np.array([1, -1])
+        self._usable = np.where(model.jnt_limited, model.jnt_range.T, [[-np.inf], [np.inf]])
         self._state = mink.Configuration(model)
         self._tip, root = self._state.data.body(TIP), self._state.data.body(base)
         self._origin, self._axes = root.xpos.copy(), root.xmat.reshape(3, 3).copy()
@@ -54,7 +58,7 @@ class Kinematics:
         ]
 
     def within_limits(self, angles: np.ndarray) -> np.ndarray:
-        return np.clip(angles, self.lower + LIMIT_MARGIN, self.upper - LIMIT_MARGIN)
+        return np.clip(angles, self._usable[0] + LIMIT_MARGIN, self._usable[1] - LIMIT_MARGIN)
 
     def nearest_turn(self, angles: np.ndarray, near: np.ndarray) -> np.ndarray:
         """The same pose, with each continuous joint within half a turn of `near`."""
