@@ -32,6 +32,9 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "human"], "render_fps": 2}  # type: ignore[misc]
 
+    _parts: list[Part]
+    _goals: np.ndarray
+
     def __init__(
         self,
         task: str = "rearrange",

@@ -14,9 +14,7 @@ _SIDES = np.exp(1j * np.pi * np.arange(60) / 60).astype(np.complex64)
 
 @dataclass(frozen=True)
 class ToppleConfig:
-    # An object may tip over an edge of its base if it is this many times as tall as the lever from its
-    # centroid to that edge. A lever may be shorter than it seems, by this many times the outline's error.
-    slender: tuple[float, float] = (3.5, 3.0)
+    slender: float = 3.5  # an object may tip if it is this many times as tall as its lever: half its width
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
     # and lengthwise if it is this far from square.
     slant: tuple[float, float] = (1.45, np.radians(65))
@@ -37,9 +35,7 @@ class Toppling:
     @cached_property
     def slender(self) -> np.ndarray:
         """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
-        (ratio, per_error), levers = self.config.slender, self._levers.min(1)
-        shortest = np.maximum(levers - per_error * self.scene.each("error"), levers / 2)
-        return self.scene.each("height") > ratio * shortest
+        return self.scene.each("height") > self.config.slender * self._levers.min(1)
 
     def tips(self, poses: np.ndarray, pushes: np.ndarray, radius: float) -> np.ndarray:
         """Which strokes (C, 4) push a slender object at a slant to its thin side.
