@@ -64,7 +64,7 @@ def _errors(poses: np.ndarray, truth: np.ndarray, symmetry: np.ndarray) -> np.nd
 def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]) -> Iterator[Sample]:
     count = int(np.isfinite(rows["poses"][row, :, 0]).sum())
     truth, symmetry = rows["poses"][:, :count], rows["symmetry"][row, :count]
-    scene = Perceiver(model.encoder, model.layout, model.setup).observe(Frame(rows["image"][row]))
+    scene = Perceiver(model.encoder, model.layout, model.setup).look(Frame(rows["image"][row]))
     yield "count_right", len(scene) == count
     # An object that no slot found is predicted to stay put, so a miss counts against the model.
     objects, slots = linear_sum_assignment(

@@ -93,8 +93,7 @@ def main(
     with written_aside(out) as folder:
         shutil.copytree(bundle, folder, ignore=shutil.ignore_patterns(MODEL_FILE))
         manifest = read_json(folder / "manifest.json")
-        example = torch.zeros(2, 7, config.layout.size), torch.zeros(2, 4), torch.zeros(2)
-        write_graph(dynamics, example, manifest["graphs"]["transition"], folder / "transition.onnx")
+        write_graph(dynamics, manifest["graphs"]["transition"], folder / "transition.onnx")
         manifest["sha256"] = {path.name: sha256(path) for path in folder.glob("*.onnx")}
         write_json(folder / "manifest.json", manifest)
 

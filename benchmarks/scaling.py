@@ -23,8 +23,9 @@ def run(data: list[Path], out: Path, cache: Path, slot_steps: int, dynamics_step
         "import sys; from pathlib import Path; from slotpush.core.schedule import TrainConfig\n"
         "from slotpush.workflows.presets import PRESETS\n"
         "from slotpush.world_model.training.stages import train\n"
-        "first, (out, cache, *data) = PRESETS['cpu'].rounds[0], map(Path, sys.argv[1:])\n"
-        f"config = TrainConfig(first.slots.lasting({slot_steps}), first.dynamics.lasting({dynamics_steps}))\n"
+        "cpu, (out, cache, *data) = PRESETS['cpu'], map(Path, sys.argv[1:])\n"
+        f"encoder = [part.lasting({slot_steps}) for part in (cpu.slots, cpu.glimpse)]\n"
+        f"config = TrainConfig(*encoder, cpu.rounds[0].dynamics.lasting({dynamics_steps}))\n"
         "train(data, out, config, 'cpu', cache=cache, workers=1)"
     )
     process = subprocess.Popen([sys.executable, "-c", script, out, cache, *data], stdout=sys.stderr)

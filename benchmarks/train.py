@@ -9,7 +9,6 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -26,14 +25,17 @@ from slotpush.core.formats.dataset import NO_ID, find_shards, shard_path, write_
 from slotpush.core.schedule import Schedule
 from slotpush.core.setup import Workspace
 from slotpush.workflows.presets import PRESETS
+from slotpush.world_model import precision
 from slotpush.world_model.data.frames import Frames
-from slotpush.world_model.data.slot_batches import CROPS, SlotBatches
 from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
-from slotpush.world_model.encoder import flat
+from slotpush.world_model.data.still_batches import CROPS
+from slotpush.world_model.data.still_sources import FrameStills
+from slotpush.world_model.encoder.glimpse import GlimpseConfig
+from slotpush.world_model.encoder.segmenter import CONFIG
 from slotpush.world_model.model import ModelConfig, WorldModel
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.dynamics import DynamicsLosses
-from slotpush.world_model.training.slots import SlotLosses
+from slotpush.world_model.training.encoder import EncoderLosses
 from slotpush.world_model.training.trainer import Descent, Losses
 
 SIDE = 256
@@ -63,9 +65,7 @@ def drawn_shard(folder: Path, pushes: int = 40) -> Path:
     return shard_path(folder, 0)
 
 
-def rates(
-    descent: Descent, size: Callable[[int], int], warm_up: int, device: torch.device
-) -> dict[str, float]:
+def rates(descent: Descent, warm_up: int, device: torch.device) -> dict[str, float]:
     """The warm-up steps, which compile and record graphs, are timed apart."""
 
     def timed(steps: range) -> tuple[float, float]:
@@ -78,7 +78,7 @@ def rates(
 
     steps = range(warm_up, descent.schedule.steps)
     started, (wall, cpu) = timed(range(warm_up))[0], timed(steps)
-    samples = sum(map(size, steps))
+    samples = descent.schedule.batch_size * len(steps)
     return {
         "samples_per_second": samples / wall,
         "samples_per_cpu_second": samples / cpu,
@@ -98,23 +98,24 @@ def measure(
 ) -> dict[str, float]:
     """`tuning=None` is the plain path."""
     torch.manual_seed(0)
-    model = WorldModel(ModelConfig(LIBRARY_SIZE, frames.span)).to(device)
-    batches = SlotBatches(frames, schedule, 0)
+    config = ModelConfig(LIBRARY_SIZE, frames.span, slots=CONFIG, glimpse=GlimpseConfig(), facing=True)
+    model = WorldModel(config).to(device)
     losses: Losses
     with ExitStack() as stack:
         if tuning is None:
             # The product has no switch for this, as nobody else has a reason to turn bfloat16 off.
-            stack.enter_context(mock.patch.object(flat, "has_fast_bf16", lambda _: False))
+            stack.enter_context(mock.patch.object(precision, "has_fast_bf16", lambda _: False))
             torch.backends.cudnn.benchmark = False
-        if part == "slots":
-            losses = stack.enter_context(closing(SlotLosses(model.slots, batches, tuning or Tuning())))
+        if part != "dynamics":
+            given = getattr(model, part), FrameStills(frames), schedule, 0, tuning or Tuning()
+            losses = stack.enter_context(closing(EncoderLosses(*given)))
         else:
             stream = SlotStream([cache], 0, device)
             losses = DynamicsLosses(model.dynamics, stream, schedule.batch_size, tuning or Tuning())
-        descent = Descent(getattr(model, part), losses, schedule, 0, fused=tuning is not None)
-        return rates(
-            descent, batches.size if part == "slots" else lambda _: schedule.batch_size, warm_up, device
+        descent = Descent(
+            getattr(model, part), losses, schedule, 0, fused=tuning is not None, muon=part != "dynamics"
         )
+        return rates(descent, warm_up, device)
 
 
 def main(
@@ -147,7 +148,7 @@ def main(
         "torch": torch.__version__,
         "threads": torch.get_num_threads(),
         "preset": preset,
-        "tuning": {**vars(tuned), "bfloat16": flat.has_fast_bf16(chosen)},
+        "tuning": {**vars(tuned), "bfloat16": precision.has_fast_bf16(chosen)},
     }
     lines = [", ".join(f"{key}: {value}" for key, value in result.items())]
     with tempfile.TemporaryDirectory() as name:
@@ -158,10 +159,10 @@ def main(
             frames = Frames(tuple(shards), Workspace(**about["workspace"]), "masks")
         cache = Path(name, "slots.safetensors")
         cache_shard(frames, frames.shards[0], ModelConfig(LIBRARY_SIZE).layout, cache)
-        for part in ("slots", "dynamics"):
-            schedule = getattr(PRESETS[preset].rounds[0], part).lasting(
-                warm_up + (steps or (300 if cuda else 60))
-            )
+        for part in ("slots", "glimpse", "dynamics"):
+            schedule = getattr(
+                PRESETS[preset].rounds[0] if part == "dynamics" else PRESETS[preset], part
+            ).lasting(warm_up + (steps or (300 if cuda else 60)))
             plain, fast = (measure(part, schedule, frames, cache, t, warm_up, chosen) for t in (None, tuned))
             # Other programs lengthen a CPU run's wall time, and a GPU's work shows in no CPU time.
             key = "samples_per_second" if cuda or tuned.loaders else "samples_per_cpu_second"

@@ -9,7 +9,6 @@ import onnxruntime
 from torch import nn
 
 from slotpush.core.camera.canvas import Canvas
-from slotpush.core.encoding.backbone import FEATURES, STRIDE
 from slotpush.core.encoding.inputs import View, Window
 from slotpush.core.errors import require
 from slotpush.core.geometry import distance_to_segment
@@ -27,6 +26,34 @@ TOLERANCE = 2e-4  # relative to a value, or absolute below 1; for lengths that i
 LOOSE_TOLERANCE = 0.02  # for masks and logits, which magnify rounding
 
 
+class Exported:
+    """The graphs in a folder. It keeps the first inputs that each was tried on."""
+
+    def __init__(self, folder: Path) -> None:
+        self.examples: dict[str, tuple[np.ndarray, ...]] = {}
+        self._folder = folder
+
+    def both(
+        self, module: nn.Module, name: str, *inputs: np.ndarray
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """torch's outputs, and onnxruntime's."""
+        self.examples.setdefault(name, inputs)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(
+            self._folder / f"{name}.onnx", options, ["CPUExecutionProvider"]
+        )
+        theirs = session.run(
+            None, {spec.name: value for spec, value in zip(session.get_inputs(), inputs, strict=True)}
+        )
+        ours = in_torch(module)(*inputs)
+        require(
+            [a.shape for a in ours] == [b.shape for b in theirs],
+            f"Export failed: {name}.onnx gives other shapes than torch.",
+        )
+        return ours, theirs
+
+
 def probe_images(count: int, side: int, rng: np.random.Generator) -> np.ndarray:
     """Coloured triangles on a pale table, more of them in each further image."""
     images = np.full((count, side, side, 3), (220, 212, 200), np.uint8)
@@ -39,12 +66,12 @@ def probe_images(count: int, side: int, rng: np.random.Generator) -> np.ndarray:
     return images
 
 
-def check_agreement(model: WorldModel, folder: Path) -> float:
+def check_agreement(model: WorldModel, graphs: Exported) -> float:
     """The largest disagreement. One over the tolerance raises."""
     rng, worst, layout = np.random.default_rng(0), 0.0, model.config.layout
     for count, side in ((1, 256), (3, 192)):
         encode = _flat_slots if model.config.glimpse is None else _solid_slots
-        slots, theirs, loose = encode(model, folder, probe_images(count, side, rng))
+        slots, theirs, loose = encode(model, graphs, probe_images(count, side, rng))
         require(
             loose <= LOOSE_TOLERANCE,
             f"Export failed: onnxruntime's masks or logits and torch's disagree by {loose:.2g}.",
@@ -65,9 +92,9 @@ def check_agreement(model: WorldModel, folder: Path) -> float:
             radii = rng.uniform(0.002, 0.012, len(batch)).astype(np.float32)
             given = [batch, pushes, radii]
             if model.config.dynamics.codes:
-                codes, gap = _codes(model, folder, batch, pushes, radii)
+                codes, gap = _codes(model, graphs, batch, pushes, radii)
                 given, worst = [*given, codes], max(worst, gap)
-            worst = max(worst, *map(_gap, *_both(model.dynamics, folder / "transition.onnx", *given)))
+            worst = max(worst, *map(_gap, *graphs.both(model.dynamics, "transition", *given)))
     require(
         worst <= TOLERANCE, f"Export failed: onnxruntime and torch disagree by {worst:.2g}, over {TOLERANCE}."
     )
@@ -75,49 +102,53 @@ def check_agreement(model: WorldModel, folder: Path) -> float:
 
 
 def _codes(
-    model: WorldModel, folder: Path, slots: np.ndarray, pushes: np.ndarray, radii: np.ndarray
+    model: WorldModel, graphs: Exported, slots: np.ndarray, pushes: np.ndarray, radii: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """torch's codes for a batch of slots, and the largest gap on the way to them."""
     motions = np.tile(np.array([0.02, 0.005, 0.3], np.float32), (len(slots), 1))
-    learned = _both(EvidenceGraph(model), folder / "evidence.onnx", slots[:, 0], pushes, radii, motions)
+    learned = graphs.both(EvidenceGraph(model), "evidence", slots[:, 0], pushes, radii, motions)
     keys, turns = slots[0, :1], np.full((slots.shape[1], 1), 0.5, np.float32)
-    recalled = _both(model.codes, folder / "recall.onnx", slots[0], keys, learned[0][0][:1], turns)
+    recalled = graphs.both(model.codes, "recall", slots[0], keys, learned[0][0][:1], turns)
     return np.tile(recalled[0][2], (len(slots), 1, 1)), max(*map(_gap, *learned), *map(_gap, *recalled))
 
 
 def _flat_slots(
-    model: WorldModel, folder: Path, images: np.ndarray
+    model: WorldModel, graphs: Exported, images: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray], float]:
     """torch's slots, onnxruntime's from each graph that gives them, and the largest gap
     in any other output.
     """
-    ours, theirs = _both(EncoderGraph(model), folder / "encoder.onnx", images)
-    _, again = _both(StateGraph(model), folder / "state.onnx", images, ours[2])
+    ours, theirs = graphs.both(EncoderGraph(model), "encoder", images)
+    _, again = graphs.both(StateGraph(model), "state", images, ours[2])
     return ours[0], [theirs[0], again[0]], max(map(_gap, ours[1:], theirs[1:]))
 
 
 def _solid_slots(
-    model: WorldModel, folder: Path, images: np.ndarray
+    model: WorldModel, graphs: Exported, images: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray], float]:
     count, side = images.shape[:2]
     views = [View(image, Canvas((side, side), 0.6 / side, eye=(0.1, -0.4, 0.9))) for image in images]
     given = [images[:, ::2, ::2].copy(), np.stack([view.geometry() for view in views])]
-    if model.config.backbone:
-        given.append(
-            np.random.default_rng(0).standard_normal(
-                (count, FEATURES, side // STRIDE, side // STRIDE), np.float32
-            )
-        )
-    loose = max(map(_gap, *_both(SegmenterGraph(model), folder / "encoder.onnx", *given)))
+    noise = np.random.default_rng(0).standard_normal(
+        997, np.float32
+    )  # repeated, so that a stored copy is small
+    given += [
+        np.resize(noise, (count, channels, side // stride, side // stride))
+        for stride, channels in model.config.features.items()
+    ]
+    loose = max(map(_gap, *graphs.both(SegmenterGraph(model), "encoder", *given)))
     view, solid = views[-1], (images[-1, ::2, ::2, 0] < 200).astype(np.float32)
     windows = [Window(-0.18, y, 0.3, 0.05, 0.01) for y in (0.06, -0.06)[:count]]
-    glimpses = np.stack([window.glimpse(view, solid, 0 * solid) for window in windows])
+    glimpses = np.stack(
+        [window.glimpse(view, solid, 0 * solid)[: model.glimpse.channels] for window in windows]
+    )
     glimpses = np.stack([glimpses, glimpses[..., ::-1]][:count], 1)
-    ours, theirs = _both(
+    ours, theirs = graphs.both(
         GlimpseGraph(model),
-        folder / "glimpse.onnx",
+        "glimpse",
         glimpses,
         np.array(list(map(astuple, windows)), np.float32),
+        *[glimpses[:, 0, 3].round()] * model.config.facing,
     )
     return ours[0][None], [theirs[0][None]], max(loose, *map(_gap, ours[1:], theirs[1:]))
 
@@ -131,21 +162,6 @@ def _astray(ours: np.ndarray, theirs: np.ndarray) -> float:
     near = np.take_along_axis(theirs[..., None, :, :], nearest[..., None], -2)
     gaps = distance_to_segment(ours[..., None, :], near[..., :1, :], near[..., 1:, :]).min(-1)
     return float(np.nan_to_num(np.quantile(gaps, 0.9, axis=-1), nan=np.inf).max())
-
-
-def _both(module: nn.Module, path: Path, *inputs: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-    theirs = session.run(
-        None, {spec.name: value for spec, value in zip(session.get_inputs(), inputs, strict=True)}
-    )
-    ours = in_torch(module)(*inputs)
-    require(
-        [a.shape for a in ours] == [b.shape for b in theirs],
-        f"Export failed: {path.name} gives other shapes than torch.",
-    )
-    return ours, theirs
 
 
 def _gap(a: np.ndarray, b: np.ndarray) -> float:

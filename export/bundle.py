@@ -6,7 +6,8 @@ from typing import Any
 from slotpush.core.errors import require
 from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.formats.files import sha256, write_json, written_aside
-from slotpush.export.agreement import check_agreement
+from slotpush.export.agreement import Exported, check_agreement
+from slotpush.export.checks import write_checks
 from slotpush.export.graphs import graph_modules, write_graph
 from slotpush.export.manifest import describe
 from slotpush.world_model.model import MODEL_FILE, WorldModel
@@ -29,7 +30,8 @@ def export(checkpoint: Path, out: Path) -> dict[str, Any]:
         folder.mkdir()
         for name, module in graph_modules(model).items():
             write_graph(module, manifest["graphs"][name], folder / f"{name}.onnx")
-        manifest["agreement_with_torch"] = check_agreement(model, folder)
+        manifest["agreement_with_torch"] = check_agreement(model, graphs := Exported(folder))
+        write_checks(folder, manifest, graphs.examples)
         (folder / MODEL_FILE).write_bytes(weights.read_bytes())
         manifest["sha256"] = {path.name: sha256(path) for path in sorted(folder.iterdir())}
         write_json(folder / "manifest.json", manifest)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from slotpush.core.encoding.backbone import STRIDES
 from slotpush.world_model.encoder.readout import Readout, pooled
 from slotpush.world_model.model import RESOLUTION, WorldModel
 from slotpush.world_model.slots import VOTE_SCALE
@@ -26,9 +27,9 @@ _TRACED = {
     "views": 2,
     "height": 160,
     "width": 176,
-    "rows": 20,
+    **{f"rows_{stride}": 320 // stride for stride in STRIDES},
+    **{f"columns_{stride}": 352 // stride for stride in STRIDES},
     "keys": 11,
-    "columns": 22,
 }
 
 
@@ -86,7 +87,7 @@ class SegmenterGraph(nn.Module):
         super().__init__()
         self.segmenter = model.slots
 
-    def forward(self, image: Tensor, geometry: Tensor, features: Tensor | None = None) -> tuple[Tensor]:
+    def forward(self, image: Tensor, geometry: Tensor, *features: Tensor) -> tuple[Tensor]:
         maps = self.segmenter.maps(image.permute(0, 3, 1, 2).float() / 255, geometry, features)
         return (torch.cat([maps[:, :1], VOTE_SCALE * maps[:, 1:3], maps[:, 3:]], 1),)
 
@@ -96,10 +97,14 @@ class GlimpseGraph(nn.Module):
         super().__init__()
         self.model, self.readout = model, Readout(model.config.layout)
 
-    def forward(self, glimpses: Tensor, windows: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, glimpses: Tensor, windows: Tensor, certain: Tensor | None = None) -> tuple[Tensor, ...]:
         read = pooled(self.model.glimpse(glimpses.flatten(0, 1)), glimpses.shape[1])
-        slots, *others = self.readout(read, glimpses[:, 0], windows)
-        return slots, *others, self.model.identify(slots), read.real.sigmoid(), read.descriptors
+        slots, *others = self.readout(read, glimpses[:, 0], windows, certain)
+        outputs = slots, *others, self.model.identify(slots), read.real.sigmoid(), read.descriptors
+        if not self.model.config.facing:
+            return outputs
+        ceilings = windows[:, 4] + (read.rise + read.spare) * windows[:, 3]
+        return *outputs, read.footprints[:, 0].sigmoid(), ceilings
 
 
 class EvidenceGraph(nn.Module):
@@ -144,27 +149,21 @@ def _halve(graph: onnx.GraphProto) -> None:
             )
 
 
-def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
-    """`entry` is the graph's part of the manifest. An axis whose size is a name there is dynamic."""
-    inputs, outputs = entry["inputs"], entry["outputs"]
-    example = tuple(
-        torch.zeros([_TRACED.get(n, n) for n in t["shape"]], dtype=getattr(torch, t["dtype"])) for t in inputs
-    )
-    dynamic = tuple(
-        {i: torch.export.Dim.DYNAMIC for i, n in enumerate(t["shape"]) if isinstance(n, str)} for t in inputs
-    )
+def to_onnx(
+    module: nn.Module, example: tuple[Tensor, ...], inputs: list[str], outputs: list[str], **options: Any
+) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             module.eval(),
             example,
-            input_names=[tensor["name"] for tensor in inputs],
-            output_names=[tensor["name"] for tensor in outputs],
-            dynamic_shapes=dynamic,
+            input_names=inputs,
+            output_names=outputs,
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
+            **options,
         )
     assert program is not None
     proto = program.model_proto
@@ -175,6 +174,23 @@ def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
     for item in items:
         del item.metadata_props[:]
     del graph.value_info[:]
+    return proto
+
+
+def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
+    """`entry` is the graph's part of the manifest. An axis whose size is a name there is dynamic."""
+    inputs, outputs = entry["inputs"], entry["outputs"]
+    example = tuple(
+        torch.zeros([_TRACED.get(n, n) for n in t["shape"]], dtype=getattr(torch, t["dtype"])) for t in inputs
+    )
+    dynamic: tuple[Any, ...] = tuple(
+        {i: torch.export.Dim.DYNAMIC for i, n in enumerate(t["shape"]) if isinstance(n, str)} for t in inputs
+    )
+    if isinstance(module, SegmenterGraph) and len(dynamic) > 2:
+        dynamic = (*dynamic[:2], dynamic[2:])  # as its `forward` groups them
+    names = ([tensor["name"] for tensor in tensors] for tensors in (inputs, outputs))
+    proto = to_onnx(module, example, *names, dynamic_shapes=dynamic)
+    graph = proto.graph
     _halve(graph)
     for value, tensor in zip((*graph.input, *graph.output), (*inputs, *outputs), strict=True):
         for dimension, size in zip(value.type.tensor_type.shape.dim, tensor["shape"], strict=True):

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from matplotlib.path import Path as Polygon
 
-from slotpush.core.encoding import backbone
 from slotpush.core.encoding.inputs import GEOMETRY, GLIMPSE, GLIMPSE_CHANNELS, HEIGHT_SCALE, PITCHES, STRIDE
 from slotpush.core.formats.files import stamp
 from slotpush.world_model.data.frames import soft_masks
@@ -105,28 +104,28 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
             "pixels; 1 where that is known.",
         ),
     ]
-    if config.backbone:
-        given.append(
-            _tensor(
-                "features",
-                ["batch", backbone.FEATURES, "rows", "columns"],
-                "batch channel row column",
-                "1",
-                "What backbone.onnx makes of the whole canvas.",
-            )
+    given += [
+        _tensor(
+            f"stride_{stride}" if config.facing else "features",
+            ["batch", channels, f"rows_{stride}", f"columns_{stride}"],
+            "batch channel row column",
+            "1",
+            "What backbone.onnx makes of the whole canvas.",
         )
+        for stride, channels in config.features.items()
+    ]
     maps = _tensor(
         "maps",
-        ["batch", 7, "height", "width"],
+        ["batch", 7 + config.facing, "height", "width"],
         "batch channel row column",
         "mixed",
         "The logit of an object; its vote for the centre, in pixels right and down; the logits of "
         f"neither table nor object, and of no robot either; the object's height, in {HEIGHT_SCALE} "
-        "pixels; the log of the vote's expected miss.",
+        "pixels; the log of the vote's expected miss; from version 3, the logit of a seam.",
     )
     glimpses = _tensor(
         "glimpses",
-        ["slots", "views", GLIMPSE_CHANNELS, GLIMPSE, GLIMPSE],
+        ["slots", "views", GLIMPSE_CHANNELS - 2 * (not config.facing), GLIMPSE, GLIMPSE],
         "slot view channel row column",
         "mixed",
         "One view of each window, or two of which the second is mirrored. docs/formats.md gives "
@@ -170,9 +169,23 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
             "Near for two views of one object.",
         ),
     ]
+    cut = [glimpses, windows]
+    if config.facing:
+        meaning = "How much of each pixel of the window is already known to be footprint. Zeros will do."
+        cut.append(_tensor("certain", ["slots", GLIMPSE, GLIMPSE], "slot row column", "0 to 1", meaning))
+        read += [
+            _tensor(
+                "footprints",
+                ["slots", GLIMPSE, GLIMPSE],
+                "slot row column",
+                "probability",
+                "That the object stands on this part of its window.",
+            ),
+            _tensor("ceilings", ["slots"], "slot", "m", "The height that 99 objects in 100 stay under."),
+        ]
     return {
         "encoder": {"file": "encoder.onnx", "inputs": given, "outputs": [maps]},
-        "glimpse": {"file": "glimpse.onnx", "inputs": [glimpses, windows], "outputs": read},
+        "glimpse": {"file": "glimpse.onnx", "inputs": cut, "outputs": read},
     }, {
         "pitch": PITCHES,
         "unit": "m for each pixel of the canvas, from the finest to the coarsest that was trained",
@@ -273,8 +286,8 @@ def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
     graphs, image = (_solid_encoder if config.glimpse else _flat_encoder)(config, slots, identity)
     return {
         **stamp("bundle"),
-        **({} if config.glimpse else {"version": 1}),  # a flat model's graphs are those of that version
-        **({"backbone": {"name": config.backbone, "sha256": backbone.SHA256}} if config.backbone else {}),
+        "version": 3 if config.facing else 2 if config.glimpse else 1,  # an older model keeps its own graphs
+        **({"backbone": {"name": config.backbone}} if config.backbone else {}),
         **({"codes": _CODES} if config.dynamics.codes else {}),
         "graphs": graphs | _dynamics(config, slots),
         "image": image,

@@ -14,6 +14,7 @@ from slotpush.planner.goals.arguments import At, Which
 from slotpush.planner.perception.alignment import strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.identity import Identity
+from slotpush.planner.perception.pose_error import PoseError, PoseErrors
 from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.plan import Code, Refusal
 
@@ -28,6 +29,7 @@ class AssignmentConfig:
     margins: tuple[float, float] = (0.0005, 0.035)
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
+    deviations: float = 3.0  # of a registration's expected error, in place of those
     margin_share: float = 0.45
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
@@ -36,7 +38,6 @@ class AssignmentConfig:
     settle: tuple[float, float] = (0.02, 0.6)
     per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
     inside: float = 0.08  # by this share of the tolerance
-    same_area: float = 0.04
     pattern: float = 0.04  # a print faces some way if a turn changes its harmonics by this much
 
 
@@ -87,21 +88,21 @@ class GoalSlots:
     looks: Scene
     assignment: Assignment
     orders: np.ndarray  # (K,): the symmetry of each outline, which a print may lack
-    pictured: bool  # the goal is where `looks` shows the objects
+    pictured: PoseErrors | None  # if the goal is where `looks` shows the objects
     subjects: tuple[list[int], ...] = ()  # the rows that each of the goal's conditions is about
     pinned: tuple[int, ...] = ()  # rows that a condition singles out, which no twin may stand in for
 
     @cached_property
     def _twins(self) -> np.ndarray:
         symmetry = self.assignment.symmetry
-        unlike = np.hypot(self.looks.compare(self.looks)[1], self.looks.compare_walls(self.looks))
+        unlike = np.hypot(self.looks.compare(self.looks)[1], self.looks.compare_colors(self.looks))
         return (unlike < CONFIG.twins) & (symmetry[:, None] == symmetry)
 
     def match(self, scene: Scene, stalled: bool = False) -> Assignment:
         """The scene has the goal's objects first, in its order. Twins take the goals of least total error."""
         wanted, ours = self.assignment, scene.of(scene.objects[: len(self.looks)])
         turn, unlike = ours.compare(self.looks)
-        for k in np.flatnonzero(self.orders != wanted.symmetry):
+        for k in np.flatnonzero(facing := self.orders != wanted.symmetry):
             for row in np.flatnonzero(self._twins[k]):
                 turns = turn[row, k] + 2 * np.pi * np.arange(self.orders[k]) / self.orders[k]
                 turn[row, k] = turns[_pattern_gaps(ours.objects[row], self.looks.objects[k], turns).argmin()]
@@ -112,60 +113,51 @@ class GoalSlots:
         for own in self.pinned:
             effort[own, np.arange(len(effort)) != own] = np.inf
         rows, order = linear_sum_assignment(np.where(self._twins, effort, np.inf))
-        margins = CONFIG.margins + np.multiply(CONFIG.per_unlike, unlike[rows, order, None])
+        given, errors = (
+            wanted.tolerances[order],
+            [
+                self.pictured.measure(
+                    scene, row, k, turn[row, k], wanted.symmetry[k], wanted.tolerances[k], facing[k]
+                )
+                if self.pictured
+                else PoseError(np.append(wanted.poses[k, :2], turn[row, k]), wanted.symmetry[k])
+                for row, k in enumerate(order)
+            ],
+        )
+        margins = self._margins(ours, order, unlike[rows, order], errors)
+        least = np.minimum(CONFIG.least_margins, given * CONFIG.least_shares)
+        margins = np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
+        if stalled:
+            margins[(ours.blur < CONFIG.settle[0]) & ~ours.near.any(1)] *= CONFIG.settle[1]
+        shapes = unlike if unlike[rows, order].max() <= CONFIG.different else ours.compare(self.looks, 0)[1]
+        misread = [
+            error.misread or (error.errors is None and shapes[row, k] > CONFIG.different)
+            for row, k, error in zip(rows, order, errors, strict=True)
+        ]
+        others = (0, len(scene) - len(ours))
+        tolerances = np.pad(given - margins, (others, (0, 0)), constant_values=np.inf)
+        poses = np.pad([error.pose for error in errors], (others, (0, 0)))
+        return Assignment(
+            np.where(np.isinf(tolerances[:, :1]), scene.poses, poses),
+            tolerances,
+            np.pad([error.symmetry for error in errors], others),
+            np.pad(misread, others) & np.isfinite(tolerances[:, 1]),
+        )
+
+    def _margins(
+        self, ours: Scene, order: np.ndarray, unlike: np.ndarray, measured: list[PoseError]
+    ) -> np.ndarray:
+        """(K, 2): the metres and radians by which the planner's own estimate may be off."""
+        margins = CONFIG.margins + np.multiply(CONFIG.per_unlike, unlike[:, None])
         errors = np.maximum(
             np.hypot(ours.each("error"), self.looks.each("error")[order]), CONFIG.outline_error
         )
         margins[:, 0] += errors - CONFIG.outline_error
         margins[:, 1] += np.maximum(errors / ours.radii - CONFIG.margins[1], 0)
-        given = wanted.tolerances[order]
-        least = np.minimum(CONFIG.least_margins, given * CONFIG.least_shares)
-        margins = np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
-        if stalled:
-            margins[(ours.blur < CONFIG.settle[0]) & ~ours.near.any(1)] *= CONFIG.settle[1]
-        tolerances = given - margins
-        places = [self._place(found, k, scene) for found, k in zip(ours.objects, order, strict=True)]
-        others = ((0, len(scene) - len(ours)), (0, 0))
-        tolerances = np.pad(tolerances, others, constant_values=np.inf)
-        poses = np.pad(np.column_stack([places, turn[rows, order]]), others)
-        shapes = (
-            ours.compare(self.looks, 0)[1][rows, order]
-            if unlike[rows, order].max() > CONFIG.different
-            else unlike[rows, order]
-        )
-        misread = np.pad((shapes > CONFIG.different) | ours.each("guessed"), others[0]) & np.isfinite(
-            tolerances[:, 1]
-        )
-        poses = np.where(np.isinf(tolerances[:, :1]), scene.poses, poses)
-        return Assignment(poses, tolerances, np.pad(wanted.symmetry[order], others[0]), misread)
-
-    def _place(self, found: Detection, k: int, scene: Scene) -> np.ndarray:
-        """Where goal k wants this object. A height is the least exact part of a place, so it is left out.
-
-        An object that shows as much of itself as in the goal's image is compared by that, and any
-        other by its top.
-        """
-        wanted, ours, theirs = self.looks.objects[k], scene.segments, self.looks.segments
-        if (
-            not (self.pictured and ours and theirs and ours.canvas.eye)
-            or found.top is None
-            or wanted.top is None
-        ):
-            return self.assignment.poses[k, :2]
-        now, then = cv2.moments(found.mask), cv2.moments(wanted.mask)
-        if abs(now["m00"] / then["m00"] - 1) < CONFIG.same_area:
-            here, there = (
-                segments.canvas.to_points(
-                    np.array([sums["m10"], sums["m01"]]) / sums["m00"], found.height / 2
-                )
-                for segments, sums in ((ours, now), (theirs, then))
-            )
-        else:
-            here, there = (
-                segments.view.canvas.to_points(top, found.height)
-                for segments, top in ((ours, found.top), (theirs, wanted.top))
-            )
-        return found.slot[:2] + there - here
+        for row, error in enumerate(measured):
+            if error.errors is not None:
+                margins[row] = CONFIG.margins + CONFIG.deviations * error.errors
+        return margins
 
 
 def _pattern_gaps(found: Detection, wanted: Detection, turns: np.ndarray) -> np.ndarray:
@@ -222,7 +214,7 @@ def bind_goal(goal: Goal, looks: Scene, scene: Scene, identities: list[Identity]
         looks.of(objects),
         Assignment(poses, tolerances, symmetry),
         orders,
-        goal.scene is not None,
+        None if goal.scene is None else PoseErrors(looks),
         subjects,
         pinned,
     )

@@ -12,17 +12,24 @@ from slotpush.core.encoding import backbone
 from slotpush.core.errors import require
 from slotpush.core.formats.bundle import MANIFEST, read_manifest
 from slotpush.core.formats.files import sha256, write_json, written_aside
+from slotpush.core.setup import Setup
+from slotpush.planner.legacy.v2.backbone import DINOV2
 
 SHIPPED = {"compact": Path(__file__).with_name("bundle"), "everyday": Path(__file__).with_name("everyday")}
+CPU = "CPUExecutionProvider"
 
 Graph = Callable[..., list[np.ndarray]]  # its inputs in their order -> its outputs
 
 
-def locate(bundle: Path | str | None) -> Path:
-    """A folder or a name. A folder that exists wins."""
+def locate(bundle: Path | str | None, setup: Setup | None = None) -> Path:
+    """A folder or a name. A folder that exists wins. A calibrated camera gets `everyday` by default."""
     if bundle is None:
-        return SHIPPED["compact"]
+        return SHIPPED["everyday" if setup and setup.calibration else "compact"]
     return Path(bundle) if Path(bundle).is_dir() else SHIPPED.get(str(bundle), Path(bundle))
+
+
+def fetch_backbone(manifest: dict[str, Any], quantized: bool = True) -> Path:
+    return (DINOV2 if manifest["version"] == 2 else backbone.SAM).fetch(quantized)
 
 
 def open_graphs(
@@ -30,12 +37,13 @@ def open_graphs(
 ) -> dict[str, Graph]:
     files = {Path(name).stem: bundle / name for name in manifest["sha256"] if name.endswith(".onnx")}
     if "backbone" in manifest and "backbone" not in files:
-        files["backbone"] = backbone.fetch_backbone()
+        on_cpu = not providers or providers in (CPU, [CPU], (CPU,))
+        files["backbone"] = fetch_backbone(manifest, quantized=on_cpu)
     return {name: open_graph(path, providers, threads) for name, path in files.items()}
 
 
 def open_graph(path: Path, providers: Sequence[str] | None = None, threads: int = 1) -> Graph:
-    wanted = [providers] if isinstance(providers, str) else list(providers or ["CPUExecutionProvider"])
+    wanted = [providers] if isinstance(providers, str) else list(providers or [CPU])
     available = onnxruntime.get_available_providers()
     for provider in wanted:
         require(
@@ -59,11 +67,11 @@ def open_graph(path: Path, providers: Sequence[str] | None = None, threads: int 
 
 
 def copy_whole(bundle: Path, out: Path) -> dict[str, Any]:
-    """Copy a bundle together with its backbone, so that it needs neither a network nor an extra."""
+    """Copy a bundle together with its backbone, so that it needs no network."""
     manifest = read_manifest(bundle)
     files = {name: bundle / name for name in manifest["sha256"]}
     if "backbone" in manifest and backbone.FILE not in files:
-        files[backbone.FILE] = backbone.fetch_backbone()
+        files[backbone.FILE] = fetch_backbone(manifest)
     manifest["sha256"] = {name: sha256(path) for name, path in files.items()}
     if out.exists() and (out.is_file() or any(out.iterdir())):
         same = (out / MANIFEST).is_file() and read_manifest(out) == manifest

@@ -71,7 +71,10 @@ class History:
 
     def record(self, scene: Scene, cost: float, executed: bool) -> None:
         if self.last is not None and executed:
-            self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, scene.poses)
+            seen = scene.poses.copy()
+            for row, (found, expected) in enumerate(zip(scene.objects, self.last.predicted, strict=False)):
+                seen[row] = expected if found.hidden else seen[row]  # its place is a guess, and shows nothing
+            self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, seen)
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:

@@ -13,9 +13,10 @@ from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.geometry import as_complex
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph, locate, open_graphs
-from slotpush.planner.perception.encoders.flat import FlatEncoder
-from slotpush.planner.perception.encoders.interface import Encoder
-from slotpush.planner.perception.encoders.solid import SolidEncoder
+from slotpush.planner.legacy.v1.encoder import FlatEncoder
+from slotpush.planner.legacy.v2.encoder import LevelEncoder
+from slotpush.planner.perception.encoder import SlotEncoder
+from slotpush.planner.perception.segments import Encoder
 from slotpush.planner.perception.views import Frame, rectify
 
 
@@ -34,14 +35,17 @@ class Model:
         codes = manifest.get("codes", {"fade": 0, "evidence_shape": (), "size": 0})
         self.fade, self._code_size = codes["fade"], codes["size"]
         self.no_evidence = np.zeros(codes["evidence_shape"], np.float32)
-        kind = SolidEncoder if "glimpse" in graphs else FlatEncoder
-        self.encoder: Encoder = kind(graphs, manifest, self.layout, setup)
+        self.encoder: Encoder = (
+            FlatEncoder(graphs, manifest, self.layout, setup)
+            if manifest["version"] == 1
+            else (LevelEncoder if manifest["version"] == 2 else SlotEncoder)(graphs, manifest, setup)
+        )
 
     @classmethod
     def load(
         cls, bundle: Path | str | None, setup: Setup, providers: Sequence[str] | None = None, threads: int = 1
     ) -> "Model":
-        manifest = read_manifest(folder := locate(bundle))
+        manifest = read_manifest(folder := locate(bundle, setup))
         graphs = open_graphs(folder, manifest, providers, threads)
         try:
             return cls(manifest, graphs, setup)
@@ -65,7 +69,7 @@ class Model:
         segments = self.encoder.segment(rectify(Frame(image), self.setup, self.encoder.canvas))
         found = [
             d.slot
-            for d in self.encoder.detect(segments)
+            for d in self.encoder.describe(segments, segments.masks)
             if d.is_object and self.setup.workspace.clearance(d.slot) > 0
         ]
         return np.array(found, np.float32).reshape(-1, self.layout.size)

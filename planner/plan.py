@@ -127,3 +127,10 @@ class Refusal(Exception):
         super().__init__(reason)
         self.code, self.pixels, self.scene = code, pixels, scene
         self.view: View | None = None
+
+    @classmethod
+    def empty_table(cls, scene: "Scene") -> "Refusal":
+        reason = "The image shows an empty table: no objects were found in it."
+        if any(thing.is_object for thing in scene.obstacles):
+            reason += " What lies in a pile, in a keep-out region or past the edge is not pushed."
+        return cls(Code.EMPTY_TABLE, reason, scene=scene)

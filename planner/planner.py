@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -31,7 +32,8 @@ from slotpush.planner.model import Model
 from slotpush.planner.perception.identity import Identifier, KeyIdentifier, LibraryIdentifier, describe
 from slotpush.planner.perception.perceiver import Perceiver
 from slotpush.planner.perception.scene import Scene, SeenObject
-from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.tracking import Tracker, beside_arm
+from slotpush.planner.perception.verification import verify
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search.agenda import Agenda
@@ -40,6 +42,7 @@ from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
 from slotpush.planner.search.reach import Reach, Reachable
 from slotpush.planner.search.sampler import PushSampler
+from slotpush.planner.search.sight import Sight
 
 
 class Planner:
@@ -108,7 +111,8 @@ class Planner:
     ) -> list[SeenObject]:
         """The objects in an image. An arm or a hand is not among them, nor is what it half hides."""
         with _as_error("The image"):
-            scene = self._at_known_heights(self._perceiver.observe(Frame(image, depth, masks)))
+            scene = self._perceiver.look(Frame(image, depth, masks))
+        scene = self._at_known_heights(scene.of(compress(scene.objects, ~beside_arm(scene))))
         return describe(scene, self._identify(scene))
 
     def goal_from_image(
@@ -129,9 +133,10 @@ class Planner:
         """
         require_choice("value of `others`", others, ("refused", "free"))
         with _as_error("The goal image"):
-            scene = self._perceiver.perceive(Frame(image, depth, masks, "The goal image"), as_goal=True)
+            scene = self._perceiver.reference(Frame(image, depth, masks, "The goal image"))
         require(
-            not facing or scene.objects[0].pattern is not None, "`facing` needs a bundle of format version 2."
+            not facing or scene.objects[0].pattern is not None,
+            "`facing` needs a bundle of format version 2 or later.",
         )
         rule = "free" if others == "free" else "fixed"
         return Goal(scene, (), rule, self._regions(keep_out), position_tolerance, angle_tolerance, facing)
@@ -178,7 +183,7 @@ class Planner:
             try:
                 scene = self._perceive(frame, age, executed, self._history)
                 picture = replace(picture, view=scene.segments.view if scene.segments else None, scene=scene)
-                scene, assignment = self._assign(scene, self._history)
+                scene, assignment = self._assign(scene, executed, self._history)
                 self._remember(scene, executed, self._history)
                 objects = tuple(describe(scene, self._identify(scene)))
                 look = Look(scene, objects, self.setup, picture.regions)
@@ -231,15 +236,15 @@ class Planner:
         self.setup.is_raw(frame.image)
         safety.check_age(age, self.setup)
         if history.tracker is None or history.goal_slots is None:
-            known = history.goal.scene or self._perceiver.perceive(frame)
-            history.tracker = Tracker(
-                known, others_allowed=history.goal.scene is not None and history.goal.others == "free"
-            )
+            if history.goal.scene is None:
+                history.tracker = self._perceiver.begin(frame)
+                return history.tracker.known
+            history.tracker = Tracker(history.goal.scene, others_allowed=history.goal.others == "free")
         if not executed:
             history.tracker.expected = history.tracker.last
-        return self._perceiver.track(frame, history.tracker, pictured=history.goal.scene is not None)
+        return self._perceiver.look(frame, history.tracker)
 
-    def _assign(self, scene: Scene, history: History) -> tuple[Scene, Assignment]:
+    def _assign(self, scene: Scene, executed: bool, history: History) -> tuple[Scene, Assignment]:
         """Where each object must go."""
         assert history.tracker is not None
         known = history.tracker.known
@@ -249,6 +254,8 @@ class Planner:
                 history.goal, self._at_known_heights(known), scene, self._identify(known)
             )
             self._warn_outside("object_size", 2 * scene.radii)
+        if history.goal_slots.pictured and history.last and executed:
+            history.goal_slots.pictured.expect(history.last.predicted[:, 2])
         return scene, history.goal_slots.match(scene, history.fruitless >= history.patience.settling)
 
     def _remember(self, scene: Scene, executed: bool, history: History) -> None:
@@ -275,10 +282,12 @@ class Planner:
                 found = scene.objects[assignment.misread.argmax()]
                 reason = "The object at ({:.3f}, {:.3f}) is at its goal, but does not look as it did there."
                 raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
+            assert history.tracker is not None
+            verify(scene, history.tracker, self.setup.workspace, history.goal.others == "free")
             history.start_afresh()
             reason = "The goal is met." if verdicts else "Every object is within tolerance of its goal."
             return Plan(Code.REACHED, reason, grasp=next((v.grasp for v in verdicts if v.grasp), None))
-        if not ((unmet | lacking) & ~hidden).any():
+        if not (((unmet | lacking) & ~hidden) | Sight(scene, assignment).hiders(unmet | doubtful)).any():
             x, y, _ = scene.poses[(unmet | doubtful).argmax()]
             raise Refusal(
                 Code.OCCLUDED, f"The object at ({x:.3f}, {y:.3f}) is hidden, and may not be at its goal."

@@ -10,7 +10,7 @@ from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
 
 HEADROOM = 0.02  # m between the travelling tip and the tallest object
-HEIGHT_ERROR = 0.06  # m that a seen height may fall short, up to half of it, where a wall passes for a top
+LANDING_ROOM = 0.0015  # m between the tip and all that is not known to be bare table
 
 
 def check_age(age: float | None, setup: Setup) -> None:
@@ -27,6 +27,8 @@ def check_push(push: np.ndarray, scene: Scene, setup: Setup, keep_out: Sequence[
     outside = setup.workspace.clearance(push.reshape(2, 2)).min() < 0
     if outside or any(region.crossed(push[:2], push[2:], setup.pusher.radius) for region in keep_out):
         raise Refusal(Code.UNSAFE_PUSH, "The chosen push leaves the workspace or enters a keep-out region.")
+    if not clear_to_land(push[:2], scene, setup):
+        raise Refusal(Code.UNSAFE_PUSH, "The chosen push would come down where the table may not be bare.")
     for found in (*scene.objects, *scene.obstacles):
         room = -cv2.pointPolygonTest(found.outline.astype(np.float32), push[:2].tolist(), True)
         if room < setup.pusher.radius + setup.pusher.tip_error + found.error:
@@ -35,6 +37,16 @@ def check_push(push: np.ndarray, scene: Scene, setup: Setup, keep_out: Sequence[
 
 def travel_height(scene: Scene, setup: Setup) -> float:
     """The height at which the tip clears all that is on the table."""
-    seen = [found.height + min(found.height, HEIGHT_ERROR) for found in (*scene.objects, *scene.obstacles)]
-    tallest = max([*seen, *(fixture.height for fixture in setup.fixtures)])
-    return max(setup.pusher.travel_height, tallest + HEADROOM)
+    heights = [max(found.height, found.ceiling) for found in scene.objects if found.hidden]
+    heights += [
+        scene.hazards.ceiling if scene.hazards else 0,
+        *(fixture.height for fixture in setup.fixtures),
+    ]
+    return max(setup.pusher.travel_height, max(heights) + HEADROOM)
+
+
+def clear_to_land(starts: np.ndarray, scene: Scene, setup: Setup) -> np.ndarray:
+    """Which of the places (..., 2) the look shows to be bare table, whatever the slots say."""
+    if scene.hazards is None:
+        return np.ones(starts.shape[:-1], bool)
+    return scene.hazards.room(starts) >= setup.pusher.radius + setup.pusher.tip_error + LANDING_ROOM

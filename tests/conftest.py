@@ -11,7 +11,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
-FIRST_RELEASE = "9430155"
+FIRST_RELEASE, SECOND_RELEASE = "9430155", "760f7f2"
 
 
 @pytest.fixture(autouse=True)
@@ -21,16 +21,30 @@ def prompt_camera(monkeypatch):
     monkeypatch.setattr("slotpush.robot.freshness.PAUSE", 0.002)
 
 
-@pytest.fixture(scope="session")
-def first_release(tmp_path_factory):
-    """The bundle that the first release shipped, which has format version 1. Only git's history holds it."""
-    archive = subprocess.run(
-        ["git", "archive", f"{FIRST_RELEASE}:planner/bundle"],
-        cwd=Path(__file__).parents[1],
-        capture_output=True,
-    )
+def released(commit, name, tmp_path_factory):
+    """A bundle that a release shipped. Only git's history holds it."""
+    command = ["git", "archive", f"{commit}:planner/{name}"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
     if archive.returncode:
         pytest.skip("needs a clone with its history")
-    folder = tmp_path_factory.mktemp("first_release")
+    folder = tmp_path_factory.mktemp(name)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """In format version 1."""
+    return released(FIRST_RELEASE, "bundle", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def second_release(tmp_path_factory):
+    """`compact`, in format version 2."""
+    return released(SECOND_RELEASE, "bundle", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def second_everyday(tmp_path_factory):
+    """`everyday`, in format version 2, which stands on DINOv2."""
+    return released(SECOND_RELEASE, "everyday", tmp_path_factory)

@@ -6,13 +6,14 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from slotpush.core.encoding.backbone import FEATURES, STRIDES
 from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.errors import SlotpushError
 from slotpush.world_model.dynamics import DynamicsConfig, PushDynamics
-from slotpush.world_model.encoder.flat import FlatSegmenter
 from slotpush.world_model.encoder.glimpse import GlimpseConfig, GlimpseEncoder
-from slotpush.world_model.encoder.segmenter import Segmenter
+from slotpush.world_model.encoder.segmenter import DINO_FEATURES, Segmenter
 from slotpush.world_model.encoder.slot_state import SlotState, appearance
+from slotpush.world_model.legacy.flat import FlatSegmenter
 from slotpush.world_model.physics_codes import PhysicsCodes
 from slotpush.world_model.slots import SlotConfig
 from slotpush.world_model.training.checkpoint import load_checkpoint, save_checkpoint
@@ -28,8 +29,16 @@ class ModelConfig:
     layout: SlotLayout = SlotLayout()  # noqa: RUF009
     slots: SlotConfig = SlotConfig()  # noqa: RUF009
     dynamics: DynamicsConfig = DynamicsConfig()  # noqa: RUF009
-    glimpse: GlimpseConfig | None = None  # a model without one is flat: its masks are its footprints
+    glimpse: GlimpseConfig | None = None  # version 1 has none: its masks are its footprints
     backbone: str | None = None  # the name of the pretrained one, whose weights are not ours to keep
+    facing: bool = False  # it sees the camera's own view, where earlier versions saw a rectified one
+
+    @property
+    def features(self) -> dict[int, int]:
+        """The channels that the backbone gives at each stride."""
+        if self.backbone is None:
+            return {}
+        return dict(zip(STRIDES, FEATURES, strict=True)) if self.facing else {16: DINO_FEATURES}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "ModelConfig":
@@ -42,6 +51,7 @@ class ModelConfig:
             DynamicsConfig(**fields["dynamics"]),
             glimpse and GlimpseConfig(tuple(glimpse["widths"]), glimpse["descriptor"]),
             fields.get("backbone"),
+            fields.get("facing", False),
         )
 
 
@@ -53,18 +63,18 @@ class WorldModel(nn.Module):
         if config.glimpse is None:
             self.slots = FlatSegmenter(config.slots)
         else:
-            self.slots = Segmenter(config.slots, config.backbone is not None)
-            self.glimpse = GlimpseEncoder(config.glimpse)
+            self.slots = Segmenter(config.slots, config.backbone is not None, config.facing)
+            self.glimpse = GlimpseEncoder(config.glimpse, config.facing)
         self.state = SlotState(config.layout, config.span)
         self.dynamics = PushDynamics(config.dynamics, config.layout, config.library_size)
         if config.dynamics.codes:
             self.codes = PhysicsCodes(config.layout)
 
-    def inherit(self, first: "WorldModel") -> None:
+    def inherit(self, first: "WorldModel", parts: tuple[str, ...] = ("",)) -> None:
         """Take over a smaller model's weights, into the leading corner of each of this one's."""
         known = first.state_dict()
         for name, weights in self.state_dict().items():
-            if name in known:
+            if name in known and name.startswith(parts):
                 weights[tuple(map(slice, known[name].shape))] = known[name]
 
     def describe(self, masks: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,8 +11,10 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from slotpush.planner.perception.encoders.interface import Segments
 from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.segments import Segments
+from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.plan import Code, Refusal
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,41 @@ class MotionConfig:
     agreement: float = 2.0
     common: tuple[float, float] = (0.006, 0.05)  # metres by which objects may all seem to shift
     same_area: float = 0.12  # a mask that changes by more than this share has traded pixels with a neighbour
+
+
+class CameraWatch:
+    """It remembers the table as the first frame showed it."""
+
+    def __init__(self, calibrated: bool) -> None:
+        self._calibrated = calibrated
+        self._grain: Grain | None = None
+
+    def check_grain(self, segments: Segments, tracker: Tracker) -> None:
+        """Against the first frame that was planned on and, at a goal's first look, against its image."""
+        grain, goal = Grain(segments), tracker.known.segments if tracker.last is None else None
+        if tracker.last is None and not self._calibrated:
+            self._grain = None  # with no calibration to outlive it, each goal may come with another camera
+        shift, since = grain.shift_from(self._grain) if self._grain else None, "the first frame"
+        if shift is None and (tracker.last is None or self._grain is None):
+            self._grain = grain
+        if not shift and goal is not None:
+            shift, since = grain.shift_from(Grain(goal)), "the goal image"
+        if shift:
+            raise _moved(shift, since, segments.coverage + segments.foreign < 0.5)
+
+    def check_objects(self, scene: Scene, tracker: Tracker) -> None:
+        assert scene.segments is not None
+        if self._calibrated and tracker.expected and (shift := common_shift(scene, tracker.expected)):
+            raise _moved(shift, "the last frame", scene.segments.coverage > 0.5)
+
+
+def _moved(shift: float, since: str, pixels: np.ndarray) -> Refusal:
+    return Refusal(
+        Code.CAMERA_MOVED,
+        f"The camera or the table has moved: the picture has shifted by {1000 * shift:.0f} mm since "
+        f"{since}. Calibrate again, load the planner anew, and take a new goal image.",
+        pixels,
+    )
 
 
 class Grain:

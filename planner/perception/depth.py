@@ -7,16 +7,18 @@ import numpy as np
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.camera.rectification import Resampler
+from slotpush.core.encoding.inputs import HEIGHTS, RAISED, View
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.setup import Setup
 
 UNITS = "Give uint16 millimetres or float metres, along the optical axis."
 REGISTER = "Give depth that is registered to the colour image, such as RealSense's aligned_depth_to_color."
-LEAST_KNOWN = 0.5  # of the workspace
-SCALE_TOLERANCE = 0.12
-WARP_TOLERANCE = 0.03  # m between the table in the depth image and in the calibration; less is corrected
-RAISED = 0.008  # m
-REACH = 12  # the segmenter's pixels, over which a misalignment is looked for
+LEAST_KNOWN = 0.5  # of the workspace, or of an object
+SCALE_TOLERANCE = 0.12  # less is corrected
+WARP_TOLERANCE = 0.04  # m by which the depth's table may tilt from the calibration's; less is corrected
+JUMP = 0.025  # m of height between neighbouring pixels, which no one surface has
+ROOM = 0.2  # m outside the workspace, beyond which depth shows the room, and is left out
+MISALIGNED = (0.018, 0.06)  # m: the least shift from the colours that counts, and the most that is tried
 
 
 def height_map(
@@ -29,71 +31,100 @@ def height_map(
         depth.shape in (shape, (*shape, 1)),
         f"The depth has shape {depth.shape}, but the image has {shape}. {REGISTER}",
     )
-    require(depth.dtype == np.uint16 or depth.dtype.kind == "f", f"The depth has type {depth.dtype}. {UNITS}")
-    metres = resample.nearest(depth.astype(np.float32)) * np.float32(0.001 if depth.dtype == np.uint16 else 1)
-    table, points, inside, eye = _table(setup, canvas)
-    ratio = np.where(np.isfinite(metres) & (metres > 0), metres / table, np.nan)
-    sample, places = ratio[::4, ::4][inside], points[::4, ::4][inside]
+    whole = depth.dtype.kind == "u" and depth.itemsize == 2
+    require(whole or depth.dtype.kind == "f", f"The depth has type {depth.dtype}. {UNITS}")
+    values = resample.nearest(depth.astype(np.float32))
+    values[~((values > 0) & (values < 65535))] = np.nan  # cameras mark no reading with either
+    table, places, inside, eye = _table(setup, canvas)
+    ratio = values * np.float32(0.001 if whole else 1) / table
+    sample, sampled = ratio[::4, ::4][inside], places[::4, ::4][inside]
     known = np.isfinite(sample)
     require(
         known.mean() >= LEAST_KNOWN,
         f"The depth is mostly missing: {1 - known.mean():.0%} of the workspace has no reading. Check the "
         "camera's range and the table's gloss, or leave the depth out.",
     )
-    scale = float(np.median(sample[known]))
+    plane = _floor(sampled[known], sample[known])
+    warp = eye[2] * float(np.abs(sampled[:, :2] @ plane[:2]).max()) / (scale := float(plane[2]))
+    require(
+        warp <= WARP_TOLERANCE,
+        f"The depth is misaligned: its table lies up to {1000 * warp:.0f} mm from the calibration's. "
+        f"{REGISTER}",
+    )
     require(
         abs(scale - 1) <= SCALE_TOLERANCE,
         f"The depth puts the table {scale:.3g} times as far away as the calibration does. Is its "
         f"unit wrong? {UNITS}",
     )
-    plane = _floor(places[known], eye * (1 - sample[known]))
-    warp = float(np.abs(places @ plane).max())
-    require(
-        warp <= WARP_TOLERANCE,
-        f"The depth is misaligned: its table lies up to {1000 * warp:.0f} mm from the "
-        f"calibration's. {REGISTER}",
-    )
-    return (eye * (1 - ratio) - points @ plane).astype(np.float32)
+    ratio /= (places @ plane).clip(0.5, 2)
+    heights = (eye[2] * (1 - ratio)).clip(-0.01)
+    for axis, half in enumerate(setup.workspace.half):
+        heights[np.abs(eye[axis] + (places[..., axis] - eye[axis]) * ratio) > half + ROOM] = np.nan
+    return heights.astype(np.float32)
 
 
 @lru_cache(maxsize=4)
-def _table(setup: Setup, canvas: Canvas) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Each pixel's depth and (x, y, 1) on the bare table, which fourth pixels count, and
-    the camera's height.
-    """
+def _table(setup: Setup, canvas: Canvas) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[float]]:
+    """Each pixel's depth and (x, y, 1) on the bare table, which fourth pixels count, and the camera."""
     assert setup.calibration is not None
-    places = canvas.to_points(np.indices(canvas.shape)[::-1].transpose(1, 2, 0))
+    places = canvas.to_points(canvas.pixels).astype(np.float32)
     depth = setup.calibration.camera_pose.inverse().apply(np.insert(places, 2, 0, axis=2))[..., 2]
     inside = setup.workspace.clearance(places[::4, ::4]) > 0
-    return depth, np.insert(places, 2, 1, axis=2), inside, float(setup.calibration.camera_position[2])
+    eye = setup.calibration.camera_position.tolist()
+    return depth.astype(np.float32), np.insert(places, 2, 1, axis=2), inside, eye
 
 
-def _floor(places: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """The plane that most points lie near."""
-    plane = np.array([0, 0, np.quantile(heights, 0.35)])
-    for _ in range(5):
-        off = np.abs(heights - places @ plane)
-        near = off <= 1.5 * np.median(off)
-        plane = np.linalg.lstsq(places[near], heights[near], rcond=None)[0]
+def _floor(places: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    """The plane that the bare table's ratios lie near, which may be no more than a third of them."""
+    plane = np.array([0, 0, np.quantile(ratios, 0.7)], np.float32)  # objects are nearer than the table
+    for _ in range(6):
+        off = np.abs(ratios - places @ plane)
+        near = off <= 3 * np.quantile(off, 0.25)
+        plane = np.linalg.lstsq(places[near], ratios[near], rcond=None)[0]
     return plane
 
 
-def check_registration(heights: np.ndarray, seen: np.ndarray, pitch: float) -> None:
-    """What stands up in the depth must lie on what colour alone shows.
+def steps(heights: np.ndarray, side: int = 5) -> np.ndarray:
+    """The range of the heights that are known in a square about each pixel."""
+    block, unknown = np.ones((side, side), np.uint8), np.isnan(heights)
+    return cv2.dilate(np.where(unknown, -1, heights), block) - cv2.erode(np.where(unknown, 9, heights), block)
 
-    Both are at the segmenter's resolution.
-    """
-    raised, known = (
-        (np.nan_to_num(heights) > RAISED).astype(np.float32),
-        np.isfinite(heights).astype(np.float32),
-    )
-    padded = np.pad(seen.astype(np.float32), REACH)
+
+def interior_cloud(view: View, mask: np.ndarray) -> np.ndarray:
+    """A mask's points (N, 3). Depth at its rim may be a neighbour's, so that is left out where it can be."""
+    core = cv2.erode(mask, np.ones((5, 5), np.uint8))
+    return view.cloud(core if (core > 0.5).sum() > 0.25 * mask.sum() else mask)
+
+
+def measured_height(view: View, mask: np.ndarray) -> float | None:
+    """Of the object that a mask shows; None unless depth covers most of it."""
+    heights = view.cloud(mask)[:, 2]
+    if len(heights) < LEAST_KNOWN * 4 * mask.sum() or not len(inner := interior_cloud(view, mask)[:, 2]):
+        return None
+    # A rim may well be the highest part, as of a bowl, but not by much.
+    return max(float(min(np.quantile(heights, 0.97), np.quantile(inner, 0.99) + 0.015)), HEIGHTS[0])
+
+
+def solid_points(view: View, mask: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The places (N, 2) on which depth shows a mask's object to stand, but for those beside `others`."""
+    if view.height_map is None:
+        return np.zeros((0, 2))
+    cloud = view.cloud(mask - 0.25 - cv2.dilate(others, np.ones((7, 7), np.uint8)))
+    return cloud[cloud[:, 2] > 1.5 * RAISED, :2]
+
+
+def check_registration(view: View, seen: np.ndarray) -> None:
+    """What stands up in the depth must lie on what colour alone shows, at the segmenter's resolution."""
+    assert view.height_map is not None
+    heights, pitch = view.height_map[::2, ::2], 2 * view.canvas.pitch
+    raised, known = (heights > 0.008).astype(np.float32), np.isfinite(heights).astype(np.float32)
+    reach = round(MISALIGNED[1] / pitch)
+    padded = np.pad(seen.astype(np.float32), reach)
     shared, shown = (cv2.matchTemplate(padded, mask, cv2.TM_CCORR) for mask in (raised, known))
     overlap = shared / (shown + raised.sum() - shared + 1)
-    shift = np.linalg.norm(np.subtract(np.unravel_index(overlap.argmax(), overlap.shape), REACH))
+    shift = pitch * np.linalg.norm(np.subtract(np.unravel_index(overlap.argmax(), overlap.shape), reach))
     require(
-        shift < 2 or overlap.max() < max(0.5, overlap[REACH, REACH] + 0.2),
-        f"The depth is misaligned: objects lie about {1000 * shift * pitch:.0f} mm from where the "
-        "colour image "
+        shift < MISALIGNED[0] or overlap.max() < max(0.7, overlap[reach, reach] + 0.3),
+        f"The depth is misaligned: objects lie about {1000 * shift:.0f} mm from where the colour image "
         f"shows them. {REGISTER}",
     )

@@ -1,17 +1,21 @@
 """One thing that the encoder found."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import Window
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.geometry import rotate
 
-LIKELY, CONFIDENT = 0.6, 0.85  # between the two, it is unsure whether this is an object
+LIKELY, CONFIDENT = 0.85, 0.93  # between the two, it is unsure whether this is an object
 _FINE = 4  # an outline is traced at this many times a map's resolution
+# From the logs of red, green and blue to two hues and a brightness, in units of what tells colours apart.
+_OPPONENTS = np.array([(4, 2, 0.5), (-4, 2, 0.5), (0, -4, 0.5)], np.float32)
+_SWATCHES = np.mgrid[-8:9:2, -8:9:2, 5:10:1.5].reshape(3, -1).T.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +27,13 @@ class Detection:
     height: float
     error: float  # metres by which the outline is expected to be off, on average
     confidence: float  # that it is an object at all
+    ceiling: float = 0.0  # the most that its height may be
+    measured: bool = False  # its height is from depth
+    extent: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # places that it may stand on
     descriptor: np.ndarray | None = None
     pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
-    walls: np.ndarray | None = None  # what an oblique camera shows of its sides
+    palette: np.ndarray | None = None  # the root of the share that each colour has in what shows of it
     top: np.ndarray | None = None  # the canvas's pixel that shows the centre of its top
-    picture: np.ndarray | None = None  # the canvas that it was read from
-    guessed: bool = False  # its place was seen in a crowd, but its outline is that of a twin
     hidden: bool = False  # it does not show now, and is remembered
     disturbed: bool = False  # it may have moved since it last showed
 
@@ -57,7 +62,6 @@ class Detection:
             slot=slot,
             outline=outline,
             top=None,
-            picture=None,
             pattern=None if self.pattern is None else turned(self.pattern),
         )
 
@@ -69,20 +73,36 @@ class Detection:
 def prism(outline: np.ndarray, height: float, canvas: Canvas) -> np.ndarray:
     picture = np.zeros(canvas.shape, np.uint8)
     base, top = (canvas.to_pixels(outline, z) for z in (0, height))
-    for share in np.linspace(0, 1, int(np.abs(top - base).max() / 1.5) + 1 + (canvas.eye is not None)):
-        cv2.fillPoly(picture, [(16 * (base + share * (top - base))).astype(np.int32)], (1,), shift=4)
+    for share in np.linspace(
+        0, 1, int(min(np.abs(top - base).max(), 400) / 1.5) + 1 + (canvas.eye is not None)
+    ):
+        cv2.fillPoly(
+            picture, [(16 * (base + share * (top - base)).clip(-4000, 4000)).astype(np.int32)], (1,), shift=4
+        )
     return picture > 0
 
 
 def overlap(a: Detection, b: Detection) -> float:
     """The share of the smaller footprint that lies in the other."""
-    if not (a.is_object and b.is_object) or np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.5 * (
-        a.slot[SIZE] + b.slot[SIZE]
-    ):
+    if np.hypot(*(a.slot[:2] - b.slot[:2])) > 1.2 * (a.slot[SIZE] + b.slot[SIZE]):
         return 0.0
     canvas = Window.around(np.vstack([a.outline, b.outline]), 0, Canvas((1, 1), 1)).canvas.scaled(2)
     first, second = (prism(found.outline, 0, canvas) for found in (a, b))
     return float((first & second).sum() / max(min(first.sum(), second.sum()), 1))
+
+
+def touch(a: Detection, b: Detection, gap: int = 0) -> bool:
+    """Whether their masks do, or leave no more than this many pixels between them."""
+    reach = 2.5 * (a.slot[SIZE] + b.slot[SIZE]) + 2 * max(a.height, b.height)
+    near = np.hypot(*(a.slot[:2] - b.slot[:2])) < reach
+    return bool(near and (cv2.dilate(a.mask, np.ones((3 + 2 * gap,) * 2, np.uint8)) * b.mask).sum() > 1)
+
+
+def palette(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A unit vector of the colours under a mask. Brightness counts little, since it depends on the light."""
+    pixels = image[::2, ::2][mask >= 0.8 * mask.max()]
+    colors = np.log(pixels[:: len(pixels) // 200 + 1] + np.float32(25)) @ _OPPONENTS
+    return np.sqrt(softmax(colors @ _SWATCHES.T - np.square(_SWATCHES).sum(1) / 2, axis=1).mean(0))
 
 
 def trace(footprint: np.ndarray, canvas: Canvas) -> np.ndarray:
@@ -91,9 +111,22 @@ def trace(footprint: np.ndarray, canvas: Canvas) -> np.ndarray:
     left, top, width, height = cv2.boundingRect((footprint >= level).view(np.uint8))
     patch = np.pad(footprint, 1)[top : top + height + 2, left : left + width + 2]
     fine = cv2.resize(patch, None, fx=_FINE, fy=_FINE) >= 0.9 * level
-    rings = cv2.findContours(fine.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    ring = cv2.approxPolyDP(max(rings, key=len), 0.8, True) if rings else np.full((1, 1, 2), _FINE)
+    ring = cv2.approxPolyDP(_outermost(fine.view(np.uint8)), 0.8, True)
     return canvas.to_points((ring[:, 0] + 0.5) / _FINE - 1.5 + (left, top))
+
+
+def _outermost(region: np.ndarray) -> np.ndarray:
+    """One contour round a region's parts, with a bridge from the largest to each that is no speck."""
+    rings = sorted(
+        cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len, reverse=True
+    )
+    if len(rings) < 2:
+        return rings[0] if rings else np.full((1, 1, 2), _FINE, np.int32)
+    for ring in (ring for ring in rings[1:] if len(ring) > 0.15 * len(rings[0])):
+        apart = np.square(rings[0] - ring[:, 0]).sum(2)
+        here, there = np.unravel_index(apart.argmin(), apart.shape)
+        cv2.line(region, rings[0][here, 0].tolist(), ring[there, 0].tolist(), (1,), 2 * _FINE)
+    return max(cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
 
 
 def evenly(outline: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
 from slotpush.core.setup import Setup
 from slotpush.planner.perception.detection import prism
-from slotpush.planner.perception.encoders.interface import Segments
+from slotpush.planner.perception.segments import Segments
 from slotpush.planner.plan import Code, Refusal
 
 
@@ -35,9 +35,7 @@ class FrameChecks:
     def __init__(self, setup: Setup, canvas: Canvas) -> None:
         """`canvas` is the segmenter's."""
         self._pixel = canvas.pitch**2
-        self._inside = (
-            setup.workspace.clearance(canvas.to_points(np.indices(canvas.shape)[::-1].transpose(1, 2, 0))) > 0
-        )
+        self._inside = setup.workspace.clearance(canvas.to_points(canvas.pixels)) > 0
         self._watched = self._inside.copy()
         for fixture in setup.fixtures:
             self._watched &= ~prism(fixture.corners, fixture.height or setup.pusher.travel_height, canvas)
@@ -86,8 +84,3 @@ class FrameChecks:
         if alone.any():
             reason = "Something in the workspace looks like neither the table, an object nor an arm."
             raise Refusal(Code.UNFAMILIAR_FRAME, reason, alone)
-
-    def unexplained(self, segments: Segments, accounted: np.ndarray) -> np.ndarray:
-        """The workspace's pixels that show an object, but none that was found. A few do not count."""
-        left = (segments.coverage - accounted > 0.5) & self._watched
-        return left & (left.sum() * self._pixel > 2 * self.limits.speck)

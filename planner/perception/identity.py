@@ -13,8 +13,8 @@ from slotpush.core.encoding.slot_layout import COLOR, SlotLayout
 from slotpush.core.geometry import wrap_angle
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection, evenly
-from slotpush.planner.perception.encoders.interface import Encoder
 from slotpush.planner.perception.scene import Scene, SeenObject
+from slotpush.planner.perception.segments import Encoder, Segments
 
 NAMING_CONFIDENCE = 0.5
 NAMING_MISMATCH = 0.2  # an outline farther than this from the library's is a stranger, whatever the keys say
@@ -22,7 +22,6 @@ NAMING_MISMATCH = 0.2  # an outline farther than this from the library's is a st
 COLOR_WEIGHT = 0.45
 STRANGER_ABOVE = 0.27
 AMBIGUOUS_WITHIN = 0.015
-SEEN_SHARE = 0.7  # of a drawing, that the encoder must find
 OUTLINE_STEP = 0.0038  # m, at most, between the points of a SeenObject's outline
 _PAPER, _INK = (222, 214, 198), (48, 96, 208)
 
@@ -109,12 +108,9 @@ def as_seen(encoder: Encoder, rings: list[np.ndarray]) -> tuple[Detection, bool]
     ink, drawn = (
         cv2.resize(ink, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for scale in (1 / 4, 1 / 8)
     )
-    segments = encoder.segment(
-        View((_PAPER + ink[..., None] * np.subtract(_INK, _PAPER)).astype(np.uint8), canvas)
-    )
-    covered = bool(segments.coverage.sum() > SEEN_SHARE * drawn.sum())
-    [found] = encoder.describe(replace(segments, masks=[segments.coverage if covered else drawn]))
-    return found, covered and found.is_object
+    view = View((_PAPER + ink[..., None] * np.subtract(_INK, _PAPER)).astype(np.uint8), canvas)
+    [found] = encoder.describe(Segments(view, [drawn], 0 * drawn, 0 * drawn, 0 * drawn + 0.02), [drawn])
+    return found, found.is_object
 
 
 def describe(scene: Scene, identities: list[Identity]) -> list[SeenObject]:

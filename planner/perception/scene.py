@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
 from slotpush.core.encoding.slot_layout import COLOR, POSE, SIZE, SlotLayout
-from slotpush.planner.perception import walls
 from slotpush.planner.perception.alignment import align, strengths, symmetry_order
-from slotpush.planner.perception.detection import Detection
-from slotpush.planner.perception.encoders.interface import Segments
+from slotpush.planner.perception.detection import Detection, touch
+from slotpush.planner.perception.hazards import Hazards
+from slotpush.planner.perception.segments import Segments
 
 SIZE_UNIT = 0.8  # the log of a ratio of sizes that counts as much as a mismatch of 1 in the harmonics
 DESCRIPTOR_UNIT = 2.2  # and the distance between descriptors that does
@@ -48,6 +49,7 @@ class Scene:
     layout: SlotLayout
     segments: Segments | None = None
     obstacles: tuple[Detection, ...] = ()  # what reaches in over the rim, or may be no object at all
+    hazards: Hazards | None = None
 
     def __len__(self) -> int:
         return len(self.objects)
@@ -83,6 +85,16 @@ class Scene:
         return (apart < self.radii[:, None] + self.radii) & ~np.eye(len(self), dtype=bool)
 
     @cached_property
+    def crowded(self) -> np.ndarray:
+        """(K,): which objects may be partly hidden, since they touch another in the picture."""
+        crowded = np.asarray(self.near.any(1))
+        if self.segments is not None and self.segments.canvas.eye is not None:
+            for a, b in combinations(range(len(self)), 2):
+                if not (crowded[a] and crowded[b]) and touch(self.objects[a], self.objects[b]):
+                    crowded[[a, b]] = True
+        return crowded
+
+    @cached_property
     def spectra(self) -> np.ndarray:
         return self.layout.spectra(self.slots)
 
@@ -98,9 +110,13 @@ class Scene:
     def tones(self) -> np.ndarray:
         return tones(self.slots[:, COLOR])
 
-    def compare_walls(self, other: "Scene") -> np.ndarray:
-        """It picks among objects that look alike, and refuses none: a box's four sides may all differ."""
-        return walls.unlike(*([found.walls for found in scene.objects] for scene in (self, other)))
+    def compare_colors(self, other: "Scene") -> np.ndarray:
+        """From 0 to 1, for each pair. It only picks among objects: a box's four sides may all differ."""
+        if not (len(self) and len(other)) or any(
+            found.palette is None for found in self.objects + other.objects
+        ):
+            return np.zeros((len(self), len(other)))
+        return np.sqrt((1 - self.each("palette") @ other.each("palette").T).clip(0))
 
     def compare(
         self, other: "Scene", color_weight: float = 1.0, light: float = 0.0

@@ -1,4 +1,4 @@
-"""Follow a goal's objects from look to look, with the model's prediction as the prior."""
+"""Follow a goal's objects from look to look. The world model's prediction says where to look for each."""
 
 from dataclasses import dataclass, replace
 
@@ -8,30 +8,28 @@ from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import distance_to_segment
 from slotpush.planner.perception.detection import CONFIDENT, Detection
-from slotpush.planner.perception.encoders.interface import Segments, bodies, is_piece
 from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
+from slotpush.planner.perception.slots import as_expected, as_large_as
 from slotpush.planner.plan import Code, Refusal
 
 
 @dataclass(frozen=True)
 class TrackerConfig:
-    # How unlike the goal's an object may look: when both outlines are sharp, and at most when they are not.
-    unlike: tuple[float, float] = (0.16, 0.55)
-    sharp: float = 0.018  # of `Scene.blur`
-    unlike_per_blur: float = 8.0
+    # Grey levels by which an object's pixels may change while it keeps its reading, and its place.
+    unchanged: tuple[int, int] = (9, 30)
+    # How unlike the goal's an object may look: this much, and this many times its `blur` more.
+    unlike: tuple[float, float] = (0.03, 9.0)
+    poor_view: float = 0.35  # or up to this much, in a view in which all objects look odd
+    other_sides: float = 0.15  # more from an angle, where a turn shows other sides
+    followed: float = 0.2  # more, for one that is where it was expected
+    crowded: float = 0.3  # and for one that a neighbour may partly hide
     # This much of a difference in colour does not count, or a shadow would swap a disc and a hexagon.
     light: float = 0.07
-    # A slot with more blur than this that touches a larger, known object is its wall or shadow.
-    piece: float = 0.07
-    poor_view: float = 0.35  # the most that is put down to a view in which all objects look odd
-    at_work: float = 0.15  # more, once the objects have matched
-    crowded: float = 0.3  # and more again for one that a neighbour may partly hide
-    # But no more than this in all for one that an arm may hide, since the rest of it is not guessed well.
-    beside_arm: float = 0.14
-    # What it adds to the squared unlikeness to be `astray` from the prediction, or farther.
-    prior: float = 0.03
-    astray: float = 0.05  # m
+    prior: float = 0.2  # what it adds to the squared unlikeness to be `astray` from the prediction
+    astray: float = 0.06  # m
     hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
+    unseen: float = 0.9  # and if nothing matches it at less cost than this
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
     drift: float = 0.003  # m of error, for each push that may have moved a hidden object
@@ -43,15 +41,12 @@ class Tracker:
     config = TrackerConfig()
 
     def __init__(self, known: Scene, others_allowed: bool = False) -> None:
-        self._others_allowed = others_allowed
-        self.start(known)
-
-    def start(self, known: Scene) -> None:
-        self.known = known
+        self.known, self.others_allowed = known, others_allowed
         self.last: Scene | None = None
         self.expected: Scene | None = None
-        self._heights = _weighted_heights(known)
         self.interfered = False  # whether the last look showed a change that no push explains
+        self.moved: set[int] = set()  # the rows that have slid as one body, and so are one object each
+        self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
     def expect(self, push: np.ndarray, poses: np.ndarray, pusher_radius: float) -> None:
         """The push that may now be made, and the poses that the model predicts of it."""
@@ -59,15 +54,14 @@ class Tracker:
         last, start = self.last, self.last.poses[:, :2]
         moving = np.abs(poses - last.poses)[:, :2].max(1) > 0.001
         gaps = distance_to_segment(start[:, None], start[moving], poses[moving, :2]) - last.radii[moving]
-        reached = (
-            np.minimum(gaps.min(1, initial=1), distance_to_segment(start, push[:2], push[2:]) - pusher_radius)
-            < last.radii
-        )
+        beside = distance_to_segment(start, push[:2], push[2:]) - pusher_radius
         self.expected = last.of(
             replace(found.moved(pose, last.layout), disturbed=True, error=found.error + self.config.drift)
             if near
             else found
-            for found, pose, near in zip(last.objects, poses, reached, strict=True)
+            for found, pose, near in zip(
+                last.objects, poses, np.minimum(gaps.min(1, initial=1), beside) < last.radii, strict=True
+            )
         )
 
     def distrust(self) -> None:
@@ -77,199 +71,220 @@ class Tracker:
             for scene in (self.last, self.expected)
         )
 
+    def attend(self, segments: Segments) -> tuple[list[Detection], list[np.ndarray]]:
+        """The objects whose pixels have not changed, which keep their readings; and the masks of the rest.
+
+        Before the first look, the objects are expected where the goal's picture shows them.
+        """
+        before, lost, self._lost = self.last or self.known, self._lost, False
+        if lost or before.segments is None or before.segments.canvas != segments.canvas:
+            return [], list(segments.masks)
+        change, (same, alike) = _change(segments, before.segments), self.config.unchanged
+        kept, staying, moving, areas = [], [], [], []
+        for old, new in zip(before.objects, (self.expected or before).objects, strict=True):
+            own = old.mask > 0.5 * old.mask.max()
+            if not old.hidden and change[grown(own, 1)].max() <= same:
+                kept.append(replace(old, disturbed=False))
+                continue
+            areas.append(old.mask.sum())
+            if (
+                not old.hidden
+                and np.abs(new.slot - old.slot)[:2].max() < 0.002
+                and np.quantile(change[own], 0.7) <= alike
+            ):
+                staying.append(own)
+            elif self.last is not None and not old.hidden:
+                moving.append(new.silhouette(segments.canvas))
+        taken = sum((thing.mask for thing in kept), 0 * segments.foreign) > 0.1
+        masks = [
+            mask * ~taken if mask[taken].sum() > 0.1 * mask.sum() else mask
+            for mask in segments.masks
+            if mask[~grown(taken, 1)].sum() >= LEAST_AREA / 2
+        ]
+        others = sum(staying, taken.astype(int)) > 0
+        expected = [*staying, *(silhouette & ~others for silhouette in moving)]
+        masks = as_expected(masks, expected, self.config.astray / segments.canvas.pitch)
+        return kept, as_large_as(masks, np.array(areas)) if segments.canvas.eye is None else masks
+
+    def match(self, scene: Scene) -> Scene:
+        """The known objects in a scene. One that does not show may be taken to be hidden."""
+        known, things = self.known, scene.of([*scene.objects, *scene.obstacles])
+        doubtful = np.arange(len(things)) >= len(scene)  # an obstacle counts only where it is a known object
+        costs, fitting = self._costs(things, doubtful)
+        # An object whose place is covered need not be any of the things.
+        covered = [self._remembered(k, scene, list(things.objects)) is not None for k in range(len(known))]
+        absent = np.where(np.diag(covered), self.config.unseen if self.expected else 5, 20)
+        pairs = zip(*linear_sum_assignment(np.vstack([costs, absent])), strict=True)
+        partners = {int(k): int(row) for row, k in pairs if row < len(things) and fitting[row, k]}
+        shown, spare = (
+            [things.objects[row] for row in partners.values()],
+            sorted(set(range(len(things))) - set(partners.values())),
+        )
+        objects = [
+            things.objects[partners[k]] if k in partners else self._remembered(k, scene, shown)
+            for k in range(len(known))
+        ]
+        # What little shows of a hidden object is no other object, and nor are an arm's own fittings.
+        spare = [
+            row
+            for row in spare
+            if not any(_shows(things.objects[row], old, scene) for old in objects if old and old.hidden)
+        ]
+        on_arm, inside = beside_arm(things), [row for row in spare if not doubtful[row]]
+        self._check_arm(scene, [things.objects[row] for row in inside if on_arm[row]], None in objects)
+        strangers = [things.objects[row] for row in inside if not on_arm[row]]
+        others = [
+            thing
+            for thing in strangers
+            if thing.confidence > CONFIDENT and not self._is_scenery(thing, scene)
+        ]
+        if None in objects or (others and not self.others_allowed):
+            self._lost = True
+            raise self._refusal(scene, objects.count(None), strangers if None in objects else others)
+        for k, old in enumerate(self.expected.objects[len(known) :] if self.expected else (), len(known)):
+            if not any(_shows(new, old, scene) for new in others) and (
+                hidden := self._remembered(k, scene, [*shown, *others])
+            ):
+                others.append(hidden)
+        obstacles = tuple(things.objects[row] for row in spare if things.objects[row] not in others)
+        return replace(scene.of([*filter(None, objects), *others]), obstacles=obstacles)
+
     def accept(self, scene: Scene) -> None:
         if self.last is not None and self.expected is not None:
             count = len(self.known)
             before, after = self.last.poses[:count, :2], self.expected.poses[:count, :2]
             allowed = self.config.moved_by_hand * (0.25 if self.expected is self.last else 1)
+            slid = np.linalg.norm(scene.poses[:count, :2] - before, axis=1)
+            self.moved |= set(np.flatnonzero(slid > self.config.drift).tolist())
             self.interfered = bool(
                 distance_to_segment(scene.poses[:count, :2], before, after).max() > allowed
             )
         self.last = self.expected = scene
-        self._heights += _weighted_heights(scene)[:, : len(self.known)]
 
     def height_doubts(self, scene: Scene) -> np.ndarray:
         """How far each object's height is from the one that it first showed."""
         doubts = np.abs(scene.each("height")[: len(self.known)] - self.known.each("height"))
         return np.pad(doubts, (0, len(scene) - len(doubts)))
 
-    def primed(self, segments: Segments) -> Segments:
-        """With the last look's objects, and their heights from all looks: one may not tell wall from top."""
-        segments = replace(segments, earlier=self.last.objects if self.last else ())
-        if self.expected is None or segments.canvas.eye is None:
-            return segments
-        heights = segments.heights.copy()
-        for height, found in sorted(
-            zip(self._heights[0] / self._heights[1], self.expected.objects, strict=False),
-            key=lambda pair: pair[0],
-        ):
-            heights[found.silhouette(segments.canvas)] = height
-        return replace(segments, heights=heights)
-
-    def regrouped(self, segments: Segments) -> tuple[Segments, int]:
-        """The objects' pixels, dealt out by where each is expected.
-
-        It parts what ran together, and the reverse. The count is of the masks that are known
-        objects', which come first.
-        """
-        assert self.expected is not None
-        canvas = segments.canvas
-        outside = [(~found.silhouette(canvas)).view(np.uint8) for found in self.expected.objects]
-        apart = np.stack(
-            [
-                cv2.distanceTransform(mask, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3)
-                for mask in outside
-            ]
+    def _costs(self, things: Scene, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each thing and each known object: the cost of pairing them, and whether they can be one."""
+        config, known = self.config, self.known
+        unlike = things.compare(known, light=config.light)[1]
+        blur = np.maximum(things.blur[:, None], known.blur)
+        allowed = np.maximum(config.unlike[0] + config.unlike[1] * blur, 0.16) + config.crowded * (
+            things.crowded[:, None] | known.crowded
         )
-        owners = np.where(apart.min(0) * canvas.pitch < 0.5 * self.config.astray, apart.argmin(0), -1)
-        masks = [
-            max(bodies(segments.coverage * (owners == row)), key=np.sum, default=None)
-            for row in range(len(apart))
-        ]
-        kept = [mask for mask in masks if mask is not None]
-        return replace(segments, masks=kept + bodies(segments.coverage - sum(kept))), len(kept)
+        if things.segments is not None and things.segments.canvas.eye is not None:
+            allowed += config.other_sides
+        if min(unlike.shape) > 2:
+            allowed = np.maximum(allowed, min(2.5 * np.median(unlike.min(0)), config.poor_view))
+        places = (self.expected or known).poses[: len(known), :2]
+        apart = np.linalg.norm(things.poses[:, None, :2] - places, axis=2) / config.astray
+        if self.expected is None:  # of twins, the nearer
+            prior = 0.001 * apart
+        else:
+            prior, allowed = np.minimum(apart, 1), allowed + config.followed * (apart < 1)
+            allowed[doubtful[:, None] & (apart > 1)] = 0
+        # The rest of what an arm half hides is not guessed well, so that is remembered instead.
+        allowed = np.where(beside_arm(things)[:, None], np.minimum(allowed, 0.14 + 2 * blur), allowed)
+        costs = unlike**2 + things.compare_colors(known) ** 2 + config.prior * (prior + 2 * doubtful[:, None])
+        return np.where(unlike <= allowed, costs, 10 + np.minimum(costs, 1)), unlike <= allowed
 
-    def match(self, scene: Scene, outside: np.ndarray, remember: bool) -> Scene:
-        """The known objects in a scene. Those `outside` count only where they are known ones.
+    def _remembered(self, k: int, scene: Scene, shown: list[Detection]) -> Detection | None:
+        """Object k as it is expected, if an arm, a taller object or something unreadable covers that place.
 
-        With `remember`, one that does not show may be taken to be hidden.
+        One that has not been seen yet, or was pushed, may be behind any object that could hide all of it.
         """
-        known, expected = self.known, self.expected
-        costs, excess = self._costs(scene, outside)
-        partners = {int(k): int(row) for row, k in zip(*linear_sum_assignment(costs), strict=True)}
-        good = {k: row for k, row in partners.items() if excess[row, k] <= 0}
-        objects = [scene.objects[good[k]] if k in good else None for k in range(len(known))]
-        spare = [row for row in range(len(scene)) if row not in good.values()]
-        for k in range(len(known)):
+        assert scene.segments is not None
+        canvas, thing = scene.segments.canvas, (self.expected or self.known).objects[k]
+        taller = [other for other in shown if canvas.eye and other.height > 1.3 * thing.height + 0.01]
+        hidden = sum((other.mask for other in taller), 0 * scene.segments.foreign)
+        guesses = [(thing, hidden + scene.segments.foreign, self.config.hidden)] if self.expected else []
+        if self.expected is not None and scene.obstacles:
+            unread = sum((other.mask for other in scene.obstacles if not other.is_object), 0 * hidden)
+            guesses.append((thing, unread, 0.5))
+        if self.expected is None or thing.disturbed:
+            error = self.config.astray / 6
+            guesses += [
+                (_behind(other, thing, scene, error), hidden, 1 - self.config.hidden) for other in taller
+            ]
+        for guess, cover, least in guesses:
             if (
-                objects[k] is None
-                and remember
-                and expected
-                and self._covered(expected.objects[k], scene, list(good.values()))
+                cover.max() > 0.5
+                and len(covered := cover[guess.silhouette(canvas)])
+                and covered.mean() > least
             ):
-                objects[k] = remembered = replace(expected.objects[k], hidden=True)
-                spare = [row for row in spare if not _shows(scene.objects[row], remembered, scene)]
-        dismissed = outside | beside_arm(scene)  # an arm's own fittings look like objects
-        strange = [row for row in spare if not dismissed[row] and scene.objects[row].confidence > CONFIDENT]
-        strange = [
-            row
-            for row in strange
-            if scene.blur[row] < self.config.piece
-            or not any(is_piece(scene.objects[row], found) for found in objects if found)
-        ]
-        if remember and expected:  # what shows where a known object was expected is a piece of that one
-            strange = [
-                row
-                for row in strange
-                if not any(_shows(scene.objects[row], old, scene) for old in expected.objects[: len(known)])
-            ]
-        others = [scene.objects[row] for row in strange]
-        missing = [k for k, found in enumerate(objects) if found is None]
-        self._check_arm(scene, [row for row in spare if not outside[row]], bool(missing))
-        if missing or (others and not self._others_allowed):
-            raise self._refusal(scene, missing, others, [row for row in spare if not dismissed[row]])
-        if remember and expected:
-            unseen = [
-                old
-                for old in expected.objects[len(known) :]
-                if not any(_shows(new, old, scene) for new in others)
-            ]
-            others += [
-                replace(old, hidden=True)
-                for old in unseen
-                if self._covered(old, scene, list(range(len(scene))))
-            ]
-        obstacles = [scene.objects[row] for row in spare if scene.objects[row] not in others]
-        return replace(scene.of([*filter(None, objects), *others]), obstacles=(*scene.obstacles, *obstacles))
+                return replace(guess, hidden=True)
+        return None
 
-    def _check_arm(self, scene: Scene, spare: list[int], missing: bool) -> None:
+    def _is_scenery(self, thing: Detection, scene: Scene) -> bool:
+        """It looks as that place did in the known picture, where it was not taken for an object."""
+        now, then = scene.segments, self.known.segments
+        if now is None or then is None or now.canvas != then.canvas:
+            return False
+        return bool(
+            np.quantile(_change(now, then)[thing.mask > 0.5 * thing.mask.max()], 0.9)
+            <= self.config.unchanged[1] / 2
+        )
+
+    def _check_arm(self, scene: Scene, held: list[Detection], missing: bool) -> None:
         """Something unknown on an arm may be a fist on a sleeve; and an arm may hide what is missing."""
         assert scene.segments is not None
-        segments, beside = scene.segments, beside_arm(scene)
-        held = sum((scene.objects[row].mask for row in spare if beside[row]), np.zeros_like(segments.foreign))
-        area = segments.canvas.pitch**2
-        if held.sum() * area > self.config.fist or (
+        segments, area = scene.segments, scene.segments.canvas.pitch**2
+        pixels = sum((thing.mask for thing in held), np.zeros_like(segments.foreign))
+        if pixels.sum() * area > self.config.fist or (
             missing and segments.beside_foreign.sum() * area > 2 * self.config.fist
         ):
             reason = "A hand is over the workspace, or an arm hides an object that must be seen."
-            raise Refusal(Code.OCCLUDED, reason, held + segments.foreign > 0.5)
+            raise Refusal(Code.OCCLUDED, reason, pixels + segments.foreign > 0.5, scene)
 
-    def _costs(self, scene: Scene, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each object and each known one: the cost of pairing them, and by how much
-        they are too unlike.
-        """
-        config, unlike = self.config, scene.compare(self.known, light=self.config.light)[1]
-        blur = np.maximum(scene.blur[:, None], self.known.blur)
-        allowed = np.clip(config.unlike[0] + config.unlike_per_blur * (blur - config.sharp), *config.unlike)
-        if min(unlike.shape) > 2:
-            allowed = np.maximum(allowed, min(2.5 * np.median(unlike.min(0)), config.poor_view))
-        allowed = allowed + config.crowded * scene.near.any(1, keepdims=True)
-        costs = np.minimum(unlike, 1) ** 2 + config.prior * outside[:, None]
-        costs += np.minimum(scene.compare_walls(self.known) ** 2, config.prior / 2)
-        if self.expected is None:  # of twins, the nearer
-            costs += (
-                0.1
-                * config.prior
-                * np.linalg.norm(scene.poses[:, None, :2] - self.known.poses[:, :2], axis=2)
-            )
-        else:
-            apart = np.linalg.norm(
-                scene.poses[:, None, :2] - self.expected.poses[: len(self.known), :2], axis=2
-            )
-            costs += config.prior * np.minimum(apart / config.astray, 1)
-            allowed = np.where(outside[:, None] & (apart > config.astray), 0, allowed + config.at_work)
-        allowed = np.where(
-            beside_arm(scene)[:, None], np.minimum(allowed, config.beside_arm + 2 * blur), allowed
-        )
-        return costs, unlike - allowed
-
-    def _covered(self, expected: Detection, scene: Scene, rows: list[int]) -> bool:
-        assert scene.segments is not None
-        segments = scene.segments
-        taller = [scene.objects[row].mask for row in rows if scene.objects[row].height > expected.height]
-        cover = sum(taller if segments.canvas.eye else [], segments.foreign)[
-            expected.silhouette(segments.canvas)
-        ]
-        return bool(len(cover) and cover.mean() > self.config.hidden)
-
-    def _refusal(
-        self, scene: Scene, missing: list[int], others: list[Detection], spare: list[int]
-    ) -> Refusal:
-        count, wanted = (
-            len(self.known) - len(missing) + (len(spare) if missing else len(others)),
-            len(self.known),
-        )
-        blamed = [scene.objects[row] for row in spare]
-        pixels = sum((found.mask for found in blamed), np.zeros(1)) > 0.5 if blamed else None
-        if count < wanted or (count > wanted and not self._others_allowed):
-            first = self.last is None
+    def _refusal(self, scene: Scene, missing: int, strangers: list[Detection]) -> Refusal:
+        wanted, first = len(self.known), self.last is None
+        count = wanted - missing + len(strangers)
+        pixels = np.sum([thing.mask for thing in strangers], 0) > 0.5 if strangers else None
+        if not count:
+            return Refusal.empty_table(scene)
+        if count < wanted or (count > wanted and not self.others_allowed):
             reason = (
                 f"The image shows {count} objects, but {'the goal has' if first else 'there were'} {wanted}."
             )
-            return Refusal(Code.OBJECTS_DIFFER if first else Code.COUNT_CHANGED, reason, pixels)
-        x, y = blamed[0].slot[:2]
-        reason = (
-            f"The goal has other objects than the scene: nothing in it looks like the one at ({x:.3f}, "
-            f"{y:.3f})."
-        )
-        return Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+            if first and count > wanted and any(thing.is_object for thing in self.known.obstacles):
+                reason += " What its picture shows in a pile, a keep-out region or past the edge has no goal."
+            return Refusal(Code.OBJECTS_DIFFER if first else Code.COUNT_CHANGED, reason, pixels, scene)
+        x, y = strangers[0].slot[:2]
+        reason = "The goal has other objects than the scene: nothing in it looks like the one at "
+        reason += f"({x:.3f}, {y:.3f})."
+        return Refusal(Code.OBJECTS_DIFFER, reason, pixels, scene)
 
 
 def beside_arm(scene: Scene) -> np.ndarray:
     assert scene.segments is not None
     edge = scene.segments.beside_foreign
-    return np.array([edge.any() and (found.mask * edge).sum() > 1 for found in scene.objects], bool)
+    return np.array([edge.any() and found.mask[edge].sum() > 1 for found in scene.objects], bool)
 
 
-def _weighted_heights(scene: Scene) -> np.ndarray:
-    weights = ~scene.each("hidden") / scene.each("error") ** 2
-    return np.stack([weights * scene.each("height"), weights])
+def _behind(hider: Detection, thing: Detection, scene: Scene, error: float) -> Detection:
+    """The thing, as if it stood just beyond another."""
+    assert scene.segments is not None
+    away = scene.segments.canvas.lean(hider.slot[:2])
+    away /= np.linalg.norm(away) + 1e-9
+    reach = np.ptp(hider.outline @ away) / 2 + np.ptp(thing.outline @ away) / 2 + error
+    return replace(
+        thing.moved(np.append(hider.slot[:2] + reach * away, 0), scene.layout), disturbed=True, error=error
+    )
+
+
+def _change(now: Segments, then: Segments) -> np.ndarray:
+    """Grey levels, at the segmenter's pixels."""
+    halved = (
+        cv2.resize(s.view.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for s in (now, then)
+    )
+    return np.maximum.reduce(cv2.split(cv2.absdiff(*halved)))
 
 
 def _shows(found: Detection, remembered: Detection, scene: Scene) -> bool:
     """Whether a detection is what little shows of a remembered object."""
     assert scene.segments is not None
-    silhouette = cv2.dilate(
-        remembered.silhouette(scene.segments.canvas).view(np.uint8), np.ones((5, 5), np.uint8)
+    return bool(
+        found.mask[grown(remembered.silhouette(scene.segments.canvas), 2)].sum() > 0.7 * found.mask.sum()
     )
-    return bool((found.mask * silhouette).sum() > 0.7 * found.mask.sum())

@@ -7,12 +7,15 @@ import numpy as np
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.camera.rectification import Resampler
-from slotpush.core.encoding.inputs import View
+from slotpush.core.encoding.inputs import STRIDE, View
 from slotpush.core.errors import require
 from slotpush.core.setup import Setup
 from slotpush.planner.perception.depth import height_map
 
 MOST_MASKS = 64
+MARGIN = 0.03  # m of table that a calibrated view shows round the workspace
+HEADROOM = 0.3  # m; an object this tall stays in the view, as far as the frame shows it
+OVERHEAD = 0.27  # a camera with less lean than this has no side that is up
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,35 @@ class Frame:
     name: str = "The image"
 
 
+def framing(setup: Setup) -> tuple[Canvas, np.ndarray]:
+    """The camera's own view, upright and aimed at the workspace; and its width and height in metres.
+
+    With no calibration, that is the workspace from above.
+    """
+    if setup.calibration is None:
+        return Canvas((1, 1), 1.0), 2 * setup.workspace.half
+    x, y, z = setup.calibration.camera_position.tolist()
+    turn, corners = float(np.arctan2(x, -y)), setup.workspace.corners
+    if np.hypot(x, y) < OVERHEAD * z:
+        turn = np.pi / 2 * round(turn / (np.pi / 2))
+    canvas = Canvas((1, 1), 1.0, turn=turn, eye=(x, y, z), facing=True)
+    rows, columns = setup.calibration.intrinsics.shape
+    frame = setup.calibration.to_points(np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * (columns, rows))
+    for _ in range(4):
+        tops = canvas.to_pixels(corners - 2 * MARGIN * np.sign(corners), min(HEADROOM, z / 2))
+        shown, seen = canvas.to_pixels(corners + MARGIN * np.sign(corners)), canvas.to_pixels(frame)
+        shown = np.vstack([shown, tops.clip(np.nanmin(seen, 0), np.nanmax(seen, 0))])
+        right, up = canvas.to_points((shown.min(0) + shown.max(0)) / 2).tolist()
+        aimed, canvas = canvas, replace(canvas, centre=(right, up))
+    return aimed, 2 * np.abs(shown).max(0)
+
+
+def whole_shape(size: np.ndarray) -> tuple[int, int]:
+    """A width and a height in pixels -> the least rows and columns that the segmenter takes."""
+    columns, rows = (np.ceil(size / (2 * STRIDE) - 1e-6).astype(int) * 2 * STRIDE).tolist()
+    return rows, columns
+
+
 def rectify(frame: Frame, setup: Setup, canvas: Canvas) -> View:
     raw = setup.is_raw(frame.image, frame.name)
     resample = _resampler(setup, canvas, raw, frame.image.shape)
@@ -33,7 +65,8 @@ def rectify(frame: Frame, setup: Setup, canvas: Canvas) -> View:
         return view
     require(
         raw and canvas.eye,
-        "Depth needs a setup with a calibration, the camera's raw frames, and a bundle of format version 2.",
+        "Depth needs a setup with a calibration, the camera's raw frames, and a bundle of format version 2 "
+        "or later.",
     )
     return replace(view, height_map=height_map(frame.depth, frame.image.shape[:2], resample, canvas, setup))
 

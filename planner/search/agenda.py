@@ -11,6 +11,7 @@ from slotpush.planner.goals.cost import Cost
 from slotpush.planner.search.aims import aimed
 from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.costs import built_in_costs, total
+from slotpush.planner.search.sight import Sight
 from slotpush.planner.search.traffic import Traffic
 
 Stage = tuple[int, int | None]  # of the assembly; and the object that is going round a keep-out region
@@ -43,8 +44,9 @@ class Agenda:
         assignment, stage = self.assembly.aims(scene, assignment, fruitless >= DISMANTLE)
         if passage := self._traffic.passage(scene, assignment, fruitless >= REROUTE):
             assignment, more = passage.assignment, [*more, passage.cost]
-        cost = total([*built_in_costs(assignment, scene.radii, regions, look.setup.workspace), *more])
-        unmet = ~assignment.met(scene.poses)
+        sight = Sight(scene, assignment)
+        cost = total([*built_in_costs(assignment, scene.radii, regions, look.setup.workspace), sight, *more])
+        unmet = ~assignment.met(scene.poses) | sight.hiders(scene.each("hidden"))
         if open_ended or passage:
             assignment, helps = aimed(assignment, scene.poses, cost, regions)
             helps &= ~scene.each("hidden")

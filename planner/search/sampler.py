@@ -10,9 +10,9 @@ import numpy as np
 from slotpush.core.geometry import as_complex, beside, wrap_angle
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner.assignment import Assignment
-from slotpush.planner.perception.detection import evenly
-from slotpush.planner.perception.encoders.interface import touch
+from slotpush.planner.perception.detection import evenly, touch
 from slotpush.planner.perception.scene import Scene
+from slotpush.planner.safety import clear_to_land
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 from slotpush.planner.search.toppling import Toppling
 
@@ -31,6 +31,8 @@ class SamplerConfig:
     run_up: float = 0.012  # and up to this much more, where the table is clear
     # After each stroke that moved nothing, the next goes this much further, or this share of its push.
     follow_through: tuple[float, float] = (0.003, 0.3)
+    # A start that the look does not show to be bare table moves back by the least of these that mends that.
+    back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032)
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
@@ -101,20 +103,24 @@ class PushSampler:
         return Toppling(self.scene)
 
     @cached_property
-    def _obstacles(self) -> tuple[np.ndarray, np.ndarray]:
-        """Points that no stroke may touch; and those that none may start on, because an arm hides them."""
+    def _obstacles(self) -> np.ndarray:
+        """Points that no stroke may touch."""
         edges = [evenly(found.outline, 48) for found in self.scene.obstacles]
-        inner = [(edge + edge.mean(0)) / 2 for edge in edges]
-        segments, covered = self.scene.segments, np.zeros((0, 2))
-        if segments is not None:
-            covered = segments.canvas.to_points(2.0 * np.argwhere(segments.foreign[::2, ::2] > 0.7)[:, ::-1])
+        points = [np.zeros((0, 2)), *edges, *((edge + edge.mean(0)) / 2 for edge in edges)]
+        segments, hazards = self.scene.segments, self.scene.hazards
+        if segments is not None and hazards is not None:
             # The footprint of what the frame's edge cuts is a guess, so all that shows of it counts too.
-            inner += [
-                segments.canvas.to_points(np.argwhere(found.mask > 0.5)[:, ::-1])
+            points += [
+                segments.canvas.to_points(segments.canvas.pixels[found.mask > 0.5])
                 for found in self.scene.obstacles
-                if self.setup.workspace.clearance(found.outline).min() < 0
+                if segments.canvas.eye is None and self.setup.workspace.clearance(found.outline).min() < 0
             ]
-        return as_complex(np.vstack([np.zeros((0, 2)), *edges, *inner])), as_complex(covered)
+            points.append(hazards.solid)
+        return as_complex(np.vstack(points))
+
+    def _as_seen(self, poses: np.ndarray) -> np.ndarray:
+        """Which of these arrangements (C, K, 3) is the look's own, and so has its hazards."""
+        return np.asarray((poses == self.scene.poses).all((1, 2)))
 
     @cached_property
     def _outlines(self) -> np.ndarray:
@@ -182,6 +188,10 @@ class PushSampler:
         travel = np.maximum(need * np.exp(moves[:, 3]), self.config.least_travel)
         travel = np.minimum(travel, self._leashes[chosen])
         length, start = backs[0] - back + clearance + travel, centre + (back + 1j * offset) * direction
+        offs = np.array(self.config.back_offs, np.float32)
+        starts = (start[:, None] - offs * direction[:, None]).astype(complex)[..., None].view(float)
+        off = offs[clear_to_land(starts, self.scene, self.setup).argmax(1)] * self._as_seen(poses)
+        length, start = length + off, start - off * direction
         ends = np.stack([start, start + np.minimum(length, self.max_length) * direction], 1)
         return ends.astype(complex).view(float)
 
@@ -233,13 +243,11 @@ class PushSampler:
         left, below = points.real < 0, points.imag < 0
         quadrants = np.bitwise_or.reduce(np.uint8(1) << (left + 2 * below.view(np.uint8)), axis=1)
         allowed[rows[(np.abs(points).min(1) < room[near]) | (quadrants == 15)]] = False
-        solid, covered = self._obstacles
-        if len(solid):
+        allowed &= clear_to_land(start, self.scene, self.setup) | ~self._as_seen(poses)
+        if len(solid := self._obstacles):
             clearance = self.config.clearance + self.setup.pusher.tip_error
             gaps = beside(solid - as_complex(start)[:, None], as_complex(end - start)[:, None])
             allowed &= gaps.min(1) > radius + clearance
-        if len(covered):
-            allowed &= np.abs(covered - as_complex(start)[:, None]).min(1) > radius
         if self.reachable is not None and allowed.any():
             allowed[allowed] = self.reachable(pushes[allowed])
         return allowed

@@ -9,12 +9,11 @@ import shapely
 from slotpush.core.geometry import place, rotate
 from slotpush.core.setup import Workspace
 from slotpush.sim.objects.part import Part
-from slotpush.sim.objects.shapes import SIZE_RANGE, generate_bar, generate_part
+from slotpush.sim.objects.shapes import SIZE_RANGE, generate_part
 
 STROKE_RANGE = (0.005, 0.15)
 RADIUS_RANGE = (0.001, 0.015)
 SHORT_TRAVEL = (0.002, 0.025)  # after contact
-LARGE_SIZES = (0.08, 0.18)
 _TRIES = 100
 
 
@@ -32,36 +31,8 @@ def generated_parts(
     return parts
 
 
-def with_large(parts: Sequence[Part], rng: np.random.Generator) -> list[Part]:
-    """Swap the first few for bars and plates, which the encoder must tell from planks, rims and arms."""
-    large = [
-        replace((generate_bar, generate_part)[rng.integers(2)](rng, size), color=part.color)
-        for part, size in zip(parts[:3], rng.uniform(*LARGE_SIZES, 3), strict=False)
-    ]
-    return [*large, *parts[3:6]]
-
-
-def as_hardware(parts: Sequence[Part], rng: np.random.Generator) -> list[Part]:
-    """Machine parts are low or tall, and often grey, which the encoder must tell from shadows and arms."""
-    grey = rng.uniform(35, 160) * rng.uniform(0.9, 1.1, 3)
-    share = rng.choice([0, 0.5, 1])
-    return [
-        replace(
-            part,
-            color=tuple(grey.astype(int).tolist()) if rng.random() < share else part.color,
-            height=rng.uniform(0.008, min(0.05, 1.8 * part.radius)),
-        )
-        for part in parts
-    ]
-
-
-def scatter(
-    parts: Sequence[Part], workspace: Workspace, rng: np.random.Generator, squared: bool = False
-) -> np.ndarray:
-    """Poses (K, 3) that do not overlap, from a tight huddle to the whole table.
-
-    `squared` lays them nearly parallel to the table's edges, as people do.
-    """
+def scatter(parts: Sequence[Part], workspace: Workspace, rng: np.random.Generator) -> np.ndarray:
+    """Poses (K, 3) that do not overlap, from a tight huddle to the whole table."""
     centre, spread = rng.uniform(-0.5, 0.5, 2) * workspace.half, rng.uniform(0.03, 0.2)
     poses: list[np.ndarray] = []
     laid: list[shapely.Polygon] = []
@@ -70,8 +41,6 @@ def scatter(
             pose = np.array(
                 [*rng.normal(centre, spread + 0.002 * min(attempt, _TRIES)), rng.uniform(-np.pi, np.pi)]
             )
-            if squared:
-                pose[2] = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.06) * rng.integers(2)
             points = place(part.outline, pose)
             footprint = shapely.Polygon(points)
             if workspace.clearance(points).min() > 0.005 and not any(shapely.dwithin(footprint, laid, 0.001)):

@@ -17,7 +17,6 @@ from slotpush.sim.collection import exploration
 from slotpush.sim.objects.library import split_library
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.shapes import SIZE_RANGE
-from slotpush.sim.rendering.cameras import random_camera
 from slotpush.sim.rendering.randomization import LOOKS
 from slotpush.sim.splits import SPLITS, check_split, draw_ids, most_objects
 from slotpush.sim.table import Table
@@ -52,8 +51,6 @@ class CollectConfig:
     look: str = "plain"
     episode_pushes: int = 10  # random pushes in one scene; fewer give more scenes and looks
     fine: bool = False  # short nudges of large generated shapes by a thin pusher, which chance seldom draws
-    hardware: bool = False  # generated shapes are like machine parts, and the camera is always oblique
-    large: bool = False  # some generated shapes are long or wide, and lie square to the table
 
     def __post_init__(self) -> None:
         require(self.pushes > 0, f"pushes must be above zero, not {self.pushes}.")
@@ -171,21 +168,17 @@ def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> tuple[list[in
         count = min(count, 2) if config.fine else count
         sizes = FINE_SIZES if config.fine else SIZE_RANGE if shard.policy is None else PLANNED_SIZES
         ids, parts = [size] * count, exploration.generated_parts(count, rng, sizes)
-        parts = exploration.as_hardware(parts, rng) if config.hardware else parts
-        parts = exploration.with_large(parts, rng) if config.large else parts
     else:
         count = min(max(count, 1 + (config.split == "test")), most_objects(config.split, size))
         ids = draw_ids(config.split, size, count, rng)
         parts = [shard.library[i] for i in ids]
-    if config.hardware and config.look == "plain":
-        table.aim(shard.setup.calibration or random_camera(workspace, rng))
     if shard.policy is not None:
         starts, goals = lay_scene(TASKS["pose"], parts, shard.setup, rng)
         table.reset(parts, goals, rng=rng)
         act = shard.policy.start(table.look()[0], int(rng.integers(2**31)))
         table.physics.set_poses(starts)
         return ids, act, TASKS["pose"].pushes
-    poses = exploration.scatter(parts, workspace, rng, config.large and rng.random() < 0.5)
+    poses = exploration.scatter(parts, workspace, rng)
     require(len(poses), "An object does not fit the workspace. Use a larger one, or --generated 0.")
     radius = rng.uniform(*(FINE_RADII if config.fine else exploration.RADIUS_RANGE)) if generated else None
     table.reset(parts[: len(poses)], poses, radius, rng)

@@ -9,27 +9,36 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from slotpush.core.encoding.inputs import PITCHES, SIDE
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import shard_path, write_shard
 from slotpush.core.formats.files import claim_folder, require_claimed
-from slotpush.core.formats.stills import ARM, HAND, HEIGHT_UNIT, JUNK, Still
+from slotpush.core.formats.stills import ARM, HAND, HEIGHT_UNIT, JUNK, MOST_OBJECTS, SHARD_STILLS, Still
 from slotpush.core.geometry import place
 from slotpush.core.jobs.parallel import check_engine, parallel_map
-from slotpush.sim.collection.still_scenes import PITCH, SIDE, draw_block, draw_parts, draw_view, lay_out, ring
+from slotpush.sim.collection.still_scenes import (
+    draw_block,
+    draw_large_parts,
+    draw_parts,
+    draw_view,
+    lay_out,
+    ring,
+)
+from slotpush.sim.objects.assemblies import in_color
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.limbs import draw_arm, draw_hand
 from slotpush.sim.objects.meshes import surface_of
 from slotpush.sim.objects.part import Part
 from slotpush.sim.physics import TABLE_COLOR
-from slotpush.sim.rendering.markings import draw_glare, draw_table
+from slotpush.sim.rendering.markings import draw_backdrop, draw_glare
 from slotpush.sim.rendering.studio import Lighting, Studio, shade, uneven_light
 
-SHARD_STILLS = 100
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
-VIEWS = {"calibrated": (0.54, 0.82), "uncalibrated": (0.31, 0.28), "plain": (0.15, 0.12)}
+VIEWS = {"calibrated": (0.53, 0.86), "close": (0.22, 1.0), "uncalibrated": (0.18, 0.35), "plain": (0.07, 0.1)}
 BARE_SHARE = 0.5  # of the calibrated scenes of blocks have the plain view's table and light, with no shadows
 SQUARED_SHARE = 0.25
-OVERSAMPLING = 1.4  # the renderer does not smooth edges
+DISGUISED_SHARE = 0.04  # of the objects in a lit scene have the table's colour
+OVERSAMPLING = 1.25  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
 
 
@@ -71,32 +80,39 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     canvas, everyday = draw_view(kind, rng), rng.random() < VIEWS[kind][1]
     fine, half = canvas if kind == "plain" else canvas.scaled(OVERSAMPLING), SIDE * canvas.pitch / 2
     plain = kind == "plain" or (kind == "calibrated" and not everyday and rng.random() < BARE_SHARE)
-    parts = draw_parts(everyday, (canvas.pitch / PITCH) ** 0.5, rng)
+    close, zoom = kind == "close", min(canvas.pitch / PITCHES[0] / 1.15, 1) ** 0.5
+    parts = draw_large_parts(rng) if close else draw_parts(everyday, zoom, rng)
     parts = [
         library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts
     ]
-    tiles, block = draw_block(rng) if not everyday and rng.random() < 0.22 else ([], np.zeros((0, 3)))
-    parts = [*tiles, *parts[: 8 if tiles else None]]
-    limb = rng.choice([0, ARM, HAND], p=[0.62, 0.24, 0.14])
+    tiles, block = draw_block(everyday, rng) if rng.random() < 0.22 and not close else ([], np.zeros((0, 3)))
+    parts, side, bounds = [*tiles, *parts[: 16 if tiles else None]][:MOST_OBJECTS], fine.shape[0], 0.9 * half
+    if plain:
+        color = TABLE_COLOR if rng.random() < 0.7 else rng.uniform(170, 255) * rng.uniform(0.93, 1, 3)
+        table, light = np.tile(np.array(color, np.float32), (side, side, 1)), _OVERHEAD
+    else:
+        backdrop, edges = draw_backdrop(fine, rng)
+        table, light, bounds = backdrop.astype(np.float32), Lighting.random(rng), np.minimum(bounds, edges)
+        color = table[side // 3 : -side // 3 : 4, side // 3 : -side // 3 : 4].mean((0, 1))
+        # Only its walls and its shadow show such a thing, so it has some height.
+        disguised = (rng.random(len(parts)) < DISGUISED_SHARE) & [part.height > 0.015 for part in parts]
+        parts = [in_color(part, color) if hide else part for part, hide in zip(parts, disguised, strict=True)]
+        glare, gain = draw_glare(side, rng)[..., None], uneven_light(SIDE, rng)
+        gain *= np.clip((120 / (table.mean() + 10)) ** rng.uniform(0, 0.9), 0.8, 2)  # automatic exposure
+        table += glare * (330 - table)
+    limb = rng.choice([0, ARM, HAND], p=[0.8, 0.13, 0.07] if close else [0.62, 0.24, 0.14])
     surfaces = [surface_of(part) for part in parts]
     if limb:
         tip = np.array([0, 0, rng.uniform(0.01, 0.22 if limb == ARM else 0.12)])
         surfaces.append((draw_arm if limb == ARM else draw_hand)(tip, 0, rng))
     names = np.array([0, *range(1, len(parts) + 1), limb], np.uint8)
-    finish = _finish(parts, rng) * (not plain)
-    side = fine.shape[0]
-    if plain:
-        color = TABLE_COLOR if rng.random() < 0.7 else rng.uniform(170, 255) * rng.uniform(0.93, 1, 3)
-        table, light = np.tile(np.array(color, np.float32), (side, side, 1)), _OVERHEAD
-    else:
-        table, light = draw_table(side, rng).astype(np.float32), Lighting.random(rng)
-        glare, gain = draw_glare(side, rng)[..., None], uneven_light(SIDE, rng)
-        gain *= np.clip((120 / (table.mean() + 10)) ** rng.uniform(0, 0.9), 0.8, 2)  # automatic exposure
-        table += glare * (330 - table)
+    finish, rings = _finish(parts, rng) * (not plain), [ring(part) for part in parts]
     lens = int(rng.integers(2**32))
     with tempfile.TemporaryDirectory() as scratch, closing(Studio(surfaces, Path(scratch))) as studio:
         for _ in range(2):
-            poses = lay_out(parts, 0.92 * half, rng, block, squared=rng.random() < SQUARED_SHARE)
+            poses = lay_out(
+                parts, bounds, rng, block, 0.6 * close or None, rng.random() < SQUARED_SHARE, close
+            )
             reach = np.array([[*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)]])
             reach[:, :2] -= canvas.lean(reach[:, :2]) * 0.1
             studio.place(np.vstack([poses, reach])[: len(surfaces)])
@@ -109,17 +125,17 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
                 if plain
                 else _exposed(picture * gain, lens, rng)
             )
-            heights = (layers.heights / HEIGHT_UNIT).round().clip(0, 255).astype(np.uint8)
+            heights = (layers.heights / HEIGHT_UNIT).round().clip(0).astype(np.uint16)
             labels, heights = (
                 cv2.resize(m, (SIDE, SIDE), None, 0, 0, cv2.INTER_NEAREST_EXACT)
                 for m in (names[layers.bodies], heights)
             )
             _spoil(image, labels, heights, rng)
-            footprints = np.stack([place(ring(part), pose) for part, pose in zip(parts, poses, strict=True)])
+            footprints = place(np.stack(rings), poses)
             yield Still(
                 image,
                 canvas,
-                kind == "calibrated",
+                canvas.facing,
                 labels,
                 heights,
                 footprints,
@@ -162,6 +178,6 @@ def _spoil(image: np.ndarray, labels: np.ndarray, heights: np.ndarray, rng: np.r
     if rng.random() < 0.35:
         fill, steps = np.median(image[::8, ::8], (0, 1)), np.arange(SIDE)
         for turns in np.flatnonzero(rng.random(4) < 0.5).tolist():
-            edge = rng.uniform(0, SIDE / 6) + rng.choice([0, rng.normal(0, 0.2)]) * (steps - SIDE / 2)
+            edge = rng.uniform(0, SIDE / 5) + rng.choice([0, rng.normal(0, 0.2)]) * (steps - SIDE / 2)
             beyond = np.rot90(steps[:, None] < edge, turns)
             image[beyond], labels[beyond], heights[beyond] = fill, 0, 0

@@ -1,28 +1,12 @@
 """Robot arms and people's hands, to be drawn over a table. Nothing collides with them."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from slotpush.core.library.surface import Patch
+from slotpush.sim.objects.assemblies import link
 from slotpush.sim.objects.prints import any_color
-from slotpush.sim.objects.solids import STRAIGHT, Loft, oval, rectangle
 
 SKINS = np.array([(255, 219, 180), (226, 172, 135), (190, 135, 100), (140, 90, 60), (80, 52, 38)])
-_CAPSULE = ((0.05, -1), (0.7, -0.7), (1, 0), (1, 0), (0.7, 0.7), (0.05, 1))  # each end, in radii
-
-
-def _link(
-    start: np.ndarray, end: np.ndarray, width: float, color: np.ndarray, shape: str = "capsule"
-) -> Patch:
-    length = float(np.linalg.norm(end - start))
-    if shape == "capsule":
-        ends = [(w, (i > 2) + z * width / 2 / length) for i, (w, z) in enumerate(_CAPSULE)]
-        loft = Loft(oval(width, width, corners=10), length, ends)
-    else:
-        ring = rectangle(width, 0.65 * width) if shape == "box" else oval(width, width, corners=12)
-        loft = Loft(ring, length, ((0.01, 0), *STRAIGHT))
-    turn = Rotation.align_vectors([end - start], [(0, 0, 1)])[0].as_matrix()
-    return Patch(loft.triangles()[0]).moved(turn, start).painted(color.clip(0, 255))
 
 
 def draw_arm(tip: np.ndarray, heading: float, rng: np.random.Generator) -> tuple[Patch, ...]:
@@ -35,11 +19,11 @@ def draw_arm(tip: np.ndarray, heading: float, rng: np.random.Generator) -> tuple
     wrist = tip + (up + away * rng.choice([0, rng.uniform(0, 2)])) * rng.uniform(0.03, 0.09)
     links = []
     if rng.random() < 0.5:
-        links.append(_link(tip, wrist, rng.uniform(0.008, 0.03), trim, rng.choice(shapes)))
+        links.append(link(tip, wrist, rng.uniform(0.008, 0.03), trim, rng.choice(shapes)))
     else:
         span = side * rng.uniform(0.012, 0.05)
-        links += [_link(tip + s, wrist + s, rng.uniform(0.01, 0.025), trim, "box") for s in (span, -span)]
-        links.append(_link(wrist - 1.3 * span, wrist + 1.3 * span, 0.7 * width, body, "box"))
+        links += [link(tip + s, wrist + s, rng.uniform(0.01, 0.025), trim, "box") for s in (span, -span)]
+        links.append(link(wrist - 1.3 * span, wrist + 1.3 * span, 0.7 * width, body, "box"))
     for length, rise in (
         (rng.uniform(0.06, 0.2), rng.uniform(0, 1.5)),
         (0.25, rng.uniform(-0.5, 0.3)),
@@ -48,11 +32,11 @@ def draw_arm(tip: np.ndarray, heading: float, rng: np.random.Generator) -> tuple
         along = away + up * rise + side * rng.normal(0, 0.3)
         joint = wrist + along / np.linalg.norm(along) * length
         joint[2] = np.clip(joint[2], 0.05, 0.4)
-        links.append(_link(wrist, joint, width, body if rng.random() < 0.75 else trim, rng.choice(shapes)))
+        links.append(link(wrist, joint, width, body if rng.random() < 0.75 else trim, rng.choice(shapes)))
         for _ in range(rng.choice([0, 0, 1, 3])):  # motors, plugs and cables
             root = wrist + (joint - wrist) * rng.random() ** 2 + rng.normal(0, 0.25 * width, 3)
             fitting = root + rng.normal(0, 0.5 * width, 3)
-            links.append(_link(root, fitting, width * rng.uniform(0.1, 0.9), trim, rng.choice(shapes)))
+            links.append(link(root, fitting, width * rng.uniform(0.1, 0.9), trim, rng.choice(shapes)))
         wrist, width = joint, width * rng.uniform(1, 1.3)
     return tuple(links)
 
@@ -66,13 +50,13 @@ def draw_hand(palm: np.ndarray, heading: float, rng: np.random.Generator) -> tup
     links = []
     for place in (-1.5, -0.5, 0.5, 1.5, 2.6):
         knuckle = palm + scale * (0.02 * place * side + 0.045 * (place > 2) * away)
-        links.append(_link(wrist + 0.008 * place * side, knuckle, 0.03 * scale, skin))
+        links.append(link(wrist + 0.008 * place * side, knuckle, 0.03 * scale, skin))
         for bent in (0.4 * curl, curl + rng.normal(0, 0.2)):
             tip = knuckle + scale * 0.04 * (place * spread * side - np.cos(bent) * away - np.sin(bent) * up)
             tip[2] = max(tip[2], 0.01)
-            links.append(_link(knuckle, tip, 0.018 * scale, skin))
+            links.append(link(knuckle, tip, 0.018 * scale, skin))
             knuckle = tip
     forearm = away + up * rng.uniform(0, 0.25) + side * rng.normal(0, 0.2)
     cuff = wrist + forearm * rng.uniform(0.03, 0.3)
     sleeve = skin if rng.random() < 0.4 else any_color(rng)
-    return (*links, _link(wrist, cuff, 0.06 * scale, skin), _link(cuff, cuff + forearm, 0.08 * scale, sleeve))
+    return (*links, link(wrist, cuff, 0.06 * scale, skin), link(cuff, cuff + forearm, 0.08 * scale, sleeve))

@@ -8,9 +8,13 @@ import string
 import cv2
 import numpy as np
 
+from slotpush.core.camera.canvas import Canvas
 from slotpush.core.camera.images import Image
+from slotpush.core.geometry import rotate
 from slotpush.sim.objects.prints import TRAINING_MATERIALS, TRAINING_PHOTOS, any_color, photo_crop, scribble
 from slotpush.sim.rendering.table_tops import clouds, surface
+
+SCORCHED_SHARE = 0.25
 
 
 def _material(side: int, rng: np.random.Generator) -> Image:
@@ -48,6 +52,24 @@ def _logo(table: Image, ink: np.ndarray, size: float, rng: np.random.Generator) 
     table[np.rot90(shape, int(rng.integers(4))) > 0] = ink
 
 
+def _scorched(table: Image, rng: np.random.Generator) -> Image:
+    """Burns, knots and smears: dark, ragged arcs and blots as large as small objects."""
+    side, marks = len(table), np.zeros(table.shape[:2], np.uint8)
+    for centre in rng.integers(side, size=(rng.integers(4, 18), 2)).tolist():
+        radii = (side * rng.uniform(0.008, 0.045) * np.array([1, rng.uniform(0.2, 0.9)])).astype(int) + 1
+        arc = cv2.ellipse2Poly(centre, radii, int(rng.integers(360)), 0, int(rng.uniform(90, 360)), 15)
+        ragged = np.array(arc + rng.normal(0, 0.5, np.shape(arc)), np.int32)
+        if rng.random() < 0.6:
+            cv2.fillPoly(marks, [ragged], (255,), cv2.LINE_AA)
+        else:
+            cv2.polylines(marks, [ragged], False, (255,), int(rng.integers(1, 6)), cv2.LINE_AA)
+    worn = (1 - rng.uniform(0, 0.25) * (clouds(rng, 150, 150, side) + 1)).clip(0.2, 1)
+    ink = cv2.GaussianBlur(marks, (0, 0), rng.uniform(0.3, 0.9)) / 255 * worn
+    return (table * (1 - ink[..., None] * rng.uniform(0.5, 0.85) * rng.uniform(0.92, 1.08, 3))).astype(
+        np.uint8
+    )
+
+
 def draw_table(side: int, rng: np.random.Generator) -> Image:
     """A square picture of an empty table, before any light falls on it."""
     table = _material(side, rng)
@@ -67,14 +89,31 @@ def draw_table(side: int, rng: np.random.Generator) -> Image:
         # Ink lets the table's grain through, and wears off.
         ink = (rng.uniform(0.3, 1) + 0.2 * clouds(rng, 90, 90, side)).clip(0, 1)
         table = np.asarray(cv2.blendLinear(marked, table, ink, 1 - ink), np.uint8)
-    if rng.random() < 0.4:
-        top = _rectangle(side, rng.uniform(0.4, 0.6, 2), rng.uniform(0.65, 1.15, 2), rng.normal(0, 3))
-        room = photo_crop(TRAINING_PHOTOS, (side, side), rng) if rng.random() < 0.4 else _material(side, rng)
-        for _ in range(rng.integers(5)):
-            ends = rng.integers(-side, 2 * side, size=(2, 2)).tolist()
-            cv2.line(room, ends[0], ends[1], any_color(rng).tolist(), int(rng.integers(2, side // 12)))
-        cv2.copyTo(cv2.convertScaleAbs(room, alpha=rng.uniform(0.15, 1)), 255 - top, table)
-    return table
+    return _scorched(table, rng) if rng.random() < SCORCHED_SHARE else table
+
+
+def draw_room(side: int, rng: np.random.Generator) -> Image:
+    """What shows beyond the table: a floor or a wall, with furniture and cables."""
+    room = photo_crop(TRAINING_PHOTOS, (side, side), rng) if rng.random() < 0.5 else _material(side, rng)
+    for _ in range(rng.integers(5)):
+        ends = rng.integers(-side, 2 * side, size=(2, 2)).tolist()
+        cv2.line(room, ends[0], ends[1], any_color(rng).tolist(), int(rng.integers(2, side // 12)))
+    for _ in range(rng.integers(4)):
+        scribble(room, any_color(rng), side * rng.uniform(0.1, 0.5), rng)
+    return np.asarray(cv2.convertScaleAbs(room, alpha=rng.uniform(0.15, 1)), np.uint8)
+
+
+def draw_backdrop(canvas: Canvas, rng: np.random.Generator) -> tuple[Image, np.ndarray]:
+    """An empty table as this canvas shows it, often with a room behind; and half the table's sides."""
+    side = canvas.shape[0]
+    texture = Canvas((side, side), 1.3 * canvas.pitch)
+    warp = canvas.homography() @ np.linalg.inv(texture.homography())
+    table = cv2.warpPerspective(draw_table(side, rng), warp, (side, side), borderMode=cv2.BORDER_REFLECT)
+    half = side * canvas.pitch * (rng.uniform(0.35, 0.7, 2) if rng.random() < 0.55 else np.full(2, 1.5))
+    beyond = (np.abs(rotate(canvas.to_points(canvas.pixels), rng.normal(0, 0.05))) > half).any(2)
+    if beyond.any():
+        cv2.copyTo(draw_room(side, rng), beyond.view(np.uint8), table)
+    return np.asarray(table, np.uint8), half
 
 
 def draw_glare(side: int, rng: np.random.Generator) -> np.ndarray:

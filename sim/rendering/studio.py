@@ -21,7 +21,7 @@ from slotpush.sim.objects.meshes import write_surface
 from slotpush.sim.physics import Client
 from slotpush.sim.rendering.table_tops import clouds
 
-TALLEST = 0.5  # m; anything higher is clipped away
+AWAY = 9.0  # m along x, where a body is put that is not in the scene
 
 
 class Layers(NamedTuple):
@@ -52,15 +52,15 @@ class Studio:
 
     def render(self, canvas: Canvas) -> Layers:
         assert canvas.eye is not None
-        eye, (rows, columns) = np.array(canvas.eye), canvas.shape
-        near, far = max(eye[2] - TALLEST, 0.05), eye[2] + 0.01
+        eye, (rows, columns), (_, up, back) = np.array(canvas.eye), canvas.shape, canvas.axes
+        near, far = 0.2 * eye[2], 8 * eye[2]
         # The renderer samples a pixel at its lower left corner.
-        low, high = canvas.to_points(np.array([[0, rows - 1], [columns, -1]]), canvas.plane) - eye[:2]
-        window = np.array([low[0], high[0], low[1], high[1]]) * near / (eye[2] - canvas.plane)
+        low, high = canvas.rays(np.array([[0, rows - 1], [columns, -1]])) @ canvas.axes.T
+        window = np.array([low[0], high[0], low[1], high[1]]) * near
         _, _, rgba, depth, bodies = self._bullet.getCameraImage(
             columns,
             rows,
-            pybullet.computeViewMatrix(eye, (*eye[:2], 0), (0, 1, 0)),
+            pybullet.computeViewMatrix(eye, eye - back, up),
             pybullet.computeProjectionMatrix(*window, near, far),
             renderer=pybullet.ER_TINY_RENDERER,
             lightAmbientCoeff=1.0,
@@ -68,15 +68,16 @@ class Studio:
             lightSpecularCoeff=0.0,
         )
         bodies = (np.reshape(bodies, canvas.shape) + 1).astype(np.uint8)
-        below = far * near / (far - (far - near) * np.reshape(depth, canvas.shape).astype(float))
-        colors = np.asarray(rgba, np.uint8).reshape(rows, columns, 4)[..., :3]
-        return Layers(colors, bodies, np.where(bodies > 0, eye[2] - below, 0).astype(np.float32))
+        heights, shown = np.zeros(canvas.shape, np.float32), bodies > 0
+        away = far * near / (far - (far - near) * np.reshape(depth, canvas.shape)[shown].astype(float))
+        heights[shown] = eye[2] + away * canvas.rays(canvas.pixels[shown])[:, 2]
+        return Layers(np.asarray(rgba, np.uint8).reshape(rows, columns, 4)[..., :3], bodies, heights)
 
     def silhouettes(self, canvas: Canvas, towards: np.ndarray) -> np.ndarray:
         """The table, with i + 1 where body i is the first between it and a lamp in this direction."""
         shadows = np.zeros(canvas.shape, np.uint8)
         order = (self.poses[:, :2] @ towards[:2] + (np.array(self.heights) > 0.22)).argsort()
-        for body in order:
+        for body in order[self.poses[order, 0] < AWAY]:
             for corners in self._corners[body]:
                 spots = rotate(corners[:, :2], self.poses[body, 2]) + self.poses[body, :2]
                 pixels = canvas.to_pixels(spots - corners[:, 2:] * towards[:2] / towards[2])
@@ -162,7 +163,7 @@ def _geometry(
         ahead = np.abs(z[2] - 2 * z[1] + here) < np.abs(z[-2] - 2 * z[-1] + here)
         rise = np.where(ahead, z[1] - here, here - z[-1])
         tangents.append(np.column_stack([canvas.to_points(pixels + step, here + rise), here + rise]) - points)
-    normals = np.cross(*tangents)
+    normals = np.cross(*tangents) + 1e-15
     return points.astype(np.float32), (normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(
         np.float32
     )

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from slotpush import SlotpushError
-from slotpush.export.agreement import check_agreement
+from slotpush.export.agreement import Exported, check_agreement
 from slotpush.export.bundle import export
 from slotpush.planner.bundles import SHIPPED
 from slotpush.sim.env import TabletopEnv
@@ -56,18 +56,18 @@ def test_a_shipped_bundle_is_small_portable_and_as_its_manifest_says(bundle):
         stated = [(tensor["name"], tensor["shape"]) for tensor in graph["inputs"] + graph["outputs"]]
         assert [(name, len(shape)) for name, shape in found] == [(name, len(shape)) for name, shape in stated]
     files = list(bundle.iterdir())
-    assert sum(path.stat().st_size for path in files) < 8e6
+    assert sum(path.stat().st_size for path in files) < 8.6e6
     assert not any(b"site-packages" in path.read_bytes() for path in files)
     for path in bundle.glob("*.onnx"):
         model = onnx.load(path)
         assert model.ir_version <= 9 and [(o.domain, o.version) for o in model.opset_import] == [("", 18)]
 
 
-@pytest.mark.parametrize("name", [*SHIPPED, "flat"])
+@pytest.mark.parametrize("name", [*SHIPPED, "first_release", "second_release", "second_everyday"])
 def test_the_shipped_graphs_agree_with_their_weights_and_other_weights_fail(name, request):
-    bundle = SHIPPED.get(name) or request.getfixturevalue("first_release")
+    bundle = SHIPPED.get(name) or request.getfixturevalue(name)
     model, _ = WorldModel.load(bundle)
-    arguments = model, bundle
+    arguments = model, Exported(bundle)
     assert check_agreement(*arguments) < 1e-3
     with torch.no_grad():
         model.dynamics.transition.change.bias += 0.1

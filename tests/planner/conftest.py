@@ -1,4 +1,5 @@
 import numpy as np
+import pybullet
 import pytest
 
 from slotpush.core.camera.calibration import Calibration
@@ -67,6 +68,21 @@ def tabletop(oblique):
         table.reset([parts[name] for name, *_ in objects], np.array([pose for _, *pose in objects], float))
         return table.frame()
 
+    def depth_and_masks():
+        """Of what was last put there. The depth is in metres."""
+        camera, near, far = oblique.calibration, 0.3, 3
+        eye, (_, down, ahead) = camera.camera_position, camera.camera_pose.rotation.as_matrix().T
+        view = pybullet.computeViewMatrix(eye, eye + ahead, -down)
+        projection = pybullet.computeProjectionMatrixFOV(
+            np.degrees(2 * np.arctan(240 / 600)), 640 / 480, near, far
+        )
+        *_, buffer, bodies = table.physics.bullet.getCameraImage(640, 480, view, projection)
+        masks = np.reshape(bodies, (480, 640)) == np.array(table.physics.bodies)[:, None, None]
+        places = camera.to_points(np.indices((480, 640))[::-1].transpose(1, 2, 0).astype(float))
+        solids = far * near / (far - (far - near) * np.reshape(buffer, (480, 640)))
+        return np.where(masks.any(0), solids, (np.insert(places, 2, 0, 2) - eye) @ ahead), masks
+
+    tabletop.depth_and_masks, tabletop.parts = depth_and_masks, parts
     tabletop.table = table = Table(oblique, frames="raw")
     yield tabletop
     table.close()

@@ -69,7 +69,7 @@ def edit_manifest(bundle, **fields):
         (lambda bundle: (bundle / "manifest.json").write_text("{"), "not JSON"),
         (lambda bundle: (bundle / "encoder.onnx").unlink(), "encoder.onnx is missing"),
         (lambda bundle: (bundle / "transition.onnx").write_bytes(b"cut"), "does not match its hash"),
-        (lambda bundle: edit_manifest(bundle, version=3), "newer"),
+        (lambda bundle: edit_manifest(bundle, version=4), "newer"),
         (lambda bundle: edit_manifest(bundle, slot=None), "bad field"),
     ],
 )
@@ -94,7 +94,7 @@ import numpy as np
 from slotpush.planner import Planner
 seen, planner = np.load("seen.npz"), Planner.load()
 print(planner.plan(seen["image"], planner.goal_from_image(seen["goal"])).status)
-print(*{"torch", "pybullet", "gymnasium", "h5py", "shapely"} & set(sys.modules))
+print(*{"torch", "pybullet", "gymnasium", "h5py"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["push"], "")

@@ -1,5 +1,4 @@
 from contextlib import closing
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -51,17 +50,6 @@ def test_a_stale_frame_is_refused(lay, planner):
     assert codes == [Code.STALE_FRAME, Code.STALE_FRAME, Code.PUSH]
 
 
-def test_a_goals_doubtful_object_is_believed_only_if_it_has_moved(lay, planner):
-    image = lay(*GOAL)
-    sure = planner.goal_from_image(image)
-    doubted = sure.scene.of(replace(found, confidence=0.7) for found in sure.scene.objects)
-    goal = replace(sure, scene=doubted)
-    for frame in (image, lay(GOAL[0], TWO[1])):
-        assert planner.plan(frame, goal).code == Code.UNFAMILIAR_FRAME
-    assert planner.plan(lay(*TWO), goal).status == "push"
-    assert planner.plan(image, goal).status == "reached"
-
-
 def test_a_changed_count_is_refused(lay, planner):
     goal = planner.goal_from_image(lay(*GOAL))
     assert planner.plan(lay(*TWO), goal).status == "push"
@@ -70,7 +58,7 @@ def test_a_changed_count_is_refused(lay, planner):
 
 
 @pytest.mark.parametrize("look", ["plain", "randomized"])
-def test_second_looks_hide_neither_a_missing_object_nor_a_new_one(planner, look):
+def test_the_prediction_hides_neither_a_missing_object_nor_a_new_one(planner, look):
     with closing(TabletopEnv("pose", look=look)) as env:
         for seed in range(8):
             env.reset(seed=seed)

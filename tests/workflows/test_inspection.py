@@ -49,7 +49,7 @@ def copies(tmp_path):
 
 
 def test_every_format_has_a_fixture():
-    found = [describe(path) for path in (FIXTURES.with_name("v2")).iterdir()]
+    found = [describe(path) for name in ("v2", "v3") for path in FIXTURES.with_name(name).iterdir()]
     newest = dict.fromkeys(FILES, 1) | {
         about["format"].removeprefix("slotpush-"): about["version"] for about in found
     }
@@ -63,6 +63,12 @@ def test_the_products_own_readers_take_version_2():
     assert setup.fixtures[0].height == 0.04 and not setup.pusher.lifts
     assert Planner.load(folder / "bundle").model.encode(np.zeros((64, 64, 3), np.uint8)).shape[1] == 68
     assert WorldModel.load(folder / "weights.safetensors")[0].config.glimpse.descriptor == 4
+
+
+def test_the_products_own_readers_take_version_3():
+    folder = FIXTURES.with_name("v3")
+    assert Planner.load(folder / "bundle").model.encode(np.zeros((64, 64, 3), np.uint8)).shape[1] == 68
+    assert WorldModel.load(folder / "weights.safetensors")[0].config.facing
 
 
 @pytest.mark.parametrize("kind", FILES)

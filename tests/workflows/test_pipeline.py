@@ -1,7 +1,9 @@
 import json
 
 from slotpush.cli.main import main
+from slotpush.core.formats.bundle import read_manifest
 from slotpush.planner import Planner
+from slotpush.planner.bundles import SHIPPED
 
 
 def files(folder):
@@ -14,6 +16,8 @@ def test_the_debug_pipeline_runs_resumes_and_refuses_another_run(tmp_path, capfd
     result = json.loads(capfd.readouterr().out)
     assert result["bundle"] == str(tmp_path / "bundle") and result["evaluation"]["episodes"] == 2
     assert len(Planner.load(tmp_path / "bundle").model.names) == 30
+    ours, shipped = (read_manifest(folder) for folder in (tmp_path / "bundle", SHIPPED["compact"]))
+    assert (ours["version"], ours["graphs"]) == (shipped["version"], shipped["graphs"])
     for name in ("masks.png", "binding.png", "tensorboard/slots/events*", "tensorboard/dynamics/events*"):
         assert list((tmp_path / "train-1").glob(name))
 

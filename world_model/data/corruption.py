@@ -8,7 +8,7 @@ import numpy as np
 from slotpush.core.formats.stills import HEIGHT_UNIT, JUNK, Still
 from slotpush.core.geometry import rotate
 
-DEPTH_SHARE = 0.3  # of calibrated stills
+DEPTH_SHARE = 0.42  # of calibrated stills
 CELL_AREA = (15, 1500)  # the segmenter's pixels
 _BLOCK = np.ones((3, 3), np.uint8)
 
@@ -29,9 +29,9 @@ def shadowed(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray]
     """
     reach = rotate(np.array([rng.uniform(0.25, 1.3), 0]), rng.uniform(-np.pi, np.pi))
     shadows = np.zeros_like(still.labels)
-    for footprint, height in zip(still.footprints, still.heights, strict=True):
+    for footprint, height in zip(still.footprints[:, ::2], still.heights, strict=True):
         corners = still.camera.to_pixels(np.concatenate([footprint, footprint + reach * height]))
-        cv2.fillConvexPoly(shadows, cv2.convexHull(corners.astype(np.int32)), (255,))
+        cv2.fillConvexPoly(shadows, cv2.convexHull(corners.clip(-2000, 2000).astype(np.int32)), (255,))
     shadows[still.labels > 0] = 0
     soft = cv2.GaussianBlur(shadows, (5, 5), rng.uniform(0.4, 1.3))
     lost = rng.uniform(0.2, 0.62) * rng.uniform(0.93, 1.07, 3)
@@ -74,8 +74,13 @@ def noisy_height_map(still: Still, rng: np.random.Generator) -> np.ndarray | Non
     if still.canvas.eye is None or rng.random() > DEPTH_SHARE:
         return None
     shape, heights = still.height_map.shape, still.height_map * np.float32(HEIGHT_UNIT)
-    heights = np.roll(heights, rng.normal(0, 0.4, 2).round().astype(int), (0, 1))
+    heights = np.roll(heights, rng.normal(0, rng.choice([0.3, 1.2]), 2).round().astype(int), (0, 1))
     steps = cv2.morphologyEx(heights, cv2.MORPH_GRADIENT, _BLOCK) > rng.uniform(0.01, 0.06)
+    if rng.random() < 0.4:  # a projector's shadow lies on one side of each step
+        steps = cv2.dilate(steps.view(np.uint8), np.ones((1, int(rng.integers(2, 8)))), anchor=(0, 0)) > 0
+    lost = rng.random(256) < rng.choice([0, 0.15])  # glass, metal and black give no reading
+    lost[0] = False
+    steps |= cv2.LUT(still.labels, lost.view(np.uint8)) > 0
     heights += _noise(int(rng.integers(30, 120)), shape, rng) * np.float32(rng.uniform(0.0003, 0.004))
     heights += _noise(3, shape, rng) * np.float32(rng.uniform(0, 0.003))
     heights[steps | (_noise(int(rng.integers(10, 60)), shape, rng) > rng.uniform(1, 5))] = np.nan

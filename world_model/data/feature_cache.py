@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 from safetensors.numpy import save
 
-from slotpush.core.encoding.backbone import fetch_backbone
+from slotpush.core.encoding.backbone import SAM, STRIDES
 from slotpush.core.formats.dataset import open_shard
 from slotpush.core.formats.files import sha256, written_aside
 from slotpush.core.jobs.parallel import parallel_map
@@ -15,8 +15,9 @@ from slotpush.core.jobs.parallel import parallel_map
 
 def cache_features(shards: Sequence[Path], folder: Path, workers: int | None) -> tuple[Path, ...]:
     """A file for each shard. Only those that `folder` lacks are made."""
-    paths = tuple(folder / f"features-{sha256(shard)[:20]}.safetensors" for shard in shards)
-    jobs = [(fetch_backbone(), *pair) for pair in zip(shards, paths, strict=True) if not pair[1].exists()]
+    paths = tuple(folder / f"sam-{sha256(shard)[:20]}.safetensors" for shard in shards)
+    graph = SAM.fetch()
+    jobs = [(graph, *pair) for pair in zip(shards, paths, strict=True) if not pair[1].exists()]
     list(parallel_map(_cache_shard, jobs, workers, "features", "shard"))
     return paths
 
@@ -27,8 +28,10 @@ def _cache_shard(job: tuple[Path, Path, Path]) -> None:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
     with open_shard(shard, "stills") as file:
-        features = [
-            session.run(None, {"image": image[None]})[0].astype(np.float16) for image in file["image"]
+        stills = [
+            [x.astype(np.float16) for x in session.run(None, {"image": image[None]})]
+            for image in file["image"]
         ]
+    levels = map(np.concatenate, zip(*stills, strict=True))
     with written_aside(path) as aside:
-        aside.write_bytes(save({"features": np.concatenate(features)}))
+        aside.write_bytes(save(dict(zip(map(str, STRIDES), levels, strict=True))))

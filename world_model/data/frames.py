@@ -23,7 +23,6 @@ class Frames:
     shards: tuple[Path, ...]
     workspace: Workspace
     supervision: str
-    weights: tuple[float, ...] | None = None  # how likely each shard is to be drawn
 
     @property
     def span(self) -> float:
@@ -45,19 +44,12 @@ class Frames:
                 pseudo_masks(image) if masks is None else to_square(masks[row], self.workspace, self.span),
             )
 
-    def draw(self, part: int, parts: int, rng: np.random.Generator) -> Frame:
-        """A random frame from one of `parts` equally likely stretches of the shards."""
-        bounds = np.cumsum(self.weights or np.ones(len(self.shards)))
-        index = np.searchsorted(bounds[:-1], (part + rng.random()) / parts * bounds[-1], "right")
-        with open_shard(self.shards[index]) as file:
+    def draw(self, rng: np.random.Generator) -> Frame:
+        with open_shard(self.shards[rng.integers(len(self.shards))]) as file:
             has_push = file["has_push"][:]
             # Masks from pixels join touching objects of one colour, and in a first frame none touch yet.
             usable = np.ones_like(has_push) if self.supervision == "masks" else ~np.roll(has_push, 1)
             return next(self._read(file, [rng.choice(np.flatnonzero(usable))]))
-
-    def sample(self, count: int, rng: np.random.Generator) -> list[Frame]:
-        """Random frames, spread over the shards."""
-        return [self.draw(part, count, rng) for part in range(count)]
 
 
 def shrink(images: np.ndarray | Tensor) -> Tensor:

@@ -1,23 +1,17 @@
 """The host's half of the encoder's steps: read stills, and cut crops and glimpses from them."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import cv2
-import h5py
 import numpy as np
 import torch
-from safetensors import safe_open
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from slotpush.core.encoding import backbone
-from slotpush.core.encoding.inputs import GLIMPSE, HEIGHT_SCALE, View, Window
-from slotpush.core.errors import SlotpushError
-from slotpush.core.formats.dataset import open_shard
-from slotpush.core.formats.stills import HAND, Still, StillShard
+from slotpush.core.encoding.inputs import GLIMPSE, HEIGHT_SCALE, STRIDE, View, Window
+from slotpush.core.errors import SlotpushError, require
+from slotpush.core.formats.stills import HAND, Still
 from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.corruption import (
     dimmed,
@@ -28,30 +22,25 @@ from slotpush.world_model.data.corruption import (
     shadowed,
     stained,
 )
+from slotpush.world_model.data.still_sources import Stills
 from slotpush.world_model.training.distributed import ALONE, Ranks
 
-CROPS = (192, 192, 192, 320)  # pixels of a still. An arm is told from a bottle only in a whole one
-PER_SCENE = 4  # objects glimpsed, each in both stills
+CROPS = (256, 256, 256, 448)  # pixels of a still. An arm is told from a bottle only in a whole one
+PER_SCENE = 6  # objects glimpsed, each in both stills
 FALSE_SHARE = 0.12
 SHADOW_SHARE = 0.45
 STAIN_SHARE = 0.35  # of those glimpses have stains instead. The segmenter would learn to doubt dark objects
 DIMMED_SHARE = 0.3
 # Of a footprint's area. Each scene draws its own limit, so few glimpses are hopeless.
-LEAST_SHOWN = (0.3, 0.9)
-OPEN_SHARDS = 400  # in each process; well under the usual limit on open files
-
-
-@lru_cache(maxsize=OPEN_SHARDS)
-def _opened(path: Path) -> StillShard:
-    with open_shard(path, "stills"):  # which names a damaged one
-        return StillShard(h5py.File(path, "r", rdcc_nbytes=0))
+LEAST_SHOWN = (0.3, 1.0)
+MOST_TRIES = 200
 
 
 @dataclass(frozen=True)
 class _Batches(Dataset):
     """Step -> this rank's tensors. Each row has a random stream of its own, so any process can make it."""
 
-    shards: tuple[Path, ...]
+    stills: Stills
     schedule: Schedule
     seed: int
     ranks: Ranks = ALONE
@@ -74,25 +63,27 @@ class _Batches(Dataset):
 
 @dataclass(frozen=True)
 class CropBatches(_Batches):
-    """Images, geometry, labels, each label's height, and the backbone's features if there are `caches`."""
-
-    caches: tuple[Path, ...] = ()  # one for each shard
+    """Images, geometry, labels, each label's height, and the backbone's features if they are cached."""
 
     def _draws(self, step: int) -> int:
-        return round(self.schedule.batch_size * (CROPS[0] / CROPS[step % len(CROPS)]) ** 2)
+        return max(round(self.schedule.batch_size * (CROPS[0] / CROPS[step % len(CROPS)]) ** 2), 1)
 
     def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
-        shard, side = rng.integers(len(self.shards)), CROPS[step % len(CROPS)]
-        stills = _opened(self.shards[shard])
-        still = stills[row := int(rng.integers(len(stills)))]
-        if not self.caches:  # the cached features are of the still as it is
+        still, features = self.stills.one(rng)
+        side = min(CROPS[step % len(CROPS)], len(still.image))
+        if not features:  # the cached features are of the still as it is
             still = mirrored(still) if rng.random() < 0.5 else still
             still = shadowed(still, rng)[0] if rng.random() < SHADOW_SHARE else still
             still = dimmed(still, rng) if rng.random() < DIMMED_SHARE else still
             if rng.random() < 0.4 and not (still.labels == HAND).any():
                 still = replace(still, image=still.image[..., rng.permutation(3)])
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
-        corner = rng.integers((len(still.image) - side) // backbone.STRIDE + 1, size=2) * backbone.STRIDE
+        # A crop is about some object's pixel, since bare table teaches least.
+        spots = np.argwhere(still.labels[::STRIDE, ::STRIDE])
+        middle = STRIDE * spots[rng.integers(len(spots))] if len(spots) else np.zeros(2)
+        corner = (
+            (middle + rng.uniform(-0.9, -0.1, 2) * side).clip(0, len(still.image) - side) // STRIDE * STRIDE
+        )
 
         def part(shrunk: int) -> tuple[Any, ...]:
             return tuple(slice(int(start) // shrunk, (int(start) + side) // shrunk) for start in corner)
@@ -100,26 +91,23 @@ class CropBatches(_Batches):
         heights = np.zeros(256, np.float32)
         heights[1 : len(still.heights) + 1] = still.heights / (2 * HEIGHT_SCALE * still.canvas.pitch)
         sample = [still.image[part(1)], geometry[(..., *part(2))], still.labels[part(1)], heights]
-        if self.caches:
-            with safe_open(self.caches[shard], "np") as cache:
-                sample.append(cache.get_slice("features")[row][(..., *part(backbone.STRIDE))])
-        return [tuple(sample)]
+        return [(*sample, *(level[(..., *part(stride))] for stride, level in features.items()))]
 
 
 class GlimpseBatches(_Batches):
     """Glimpses, their footprints and tops, and the rest of the truth. Rows 2i and 2i + 1 show one object."""
 
     def _draws(self, step: int) -> int:
-        return self.schedule.batch_size // (2 * PER_SCENE)
+        return max(self.schedule.batch_size // (2 * PER_SCENE), 1)
 
     def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
-        shown: np.ndarray = np.zeros(0, int)
-        while len(shown) < 2:
-            shard = _opened(self.shards[rng.integers(len(self.shards))])
-            first = 2 * int(rng.integers(len(shard) // 2))
-            stills = [shard[first], shard[first + 1]]
-            shown = np.flatnonzero(np.minimum(*map(_shown, stills)) >= rng.uniform(*LEAST_SHOWN))
-        odds = stills[0].heights[shown] + 0.03  # tall objects have most to teach
+        for _ in range(MOST_TRIES):
+            stills = self.stills.pair(rng)
+            if len(shown := np.flatnonzero(np.minimum(*map(_shown, stills)) >= rng.uniform(*LEAST_SHOWN))):
+                break
+        require(len(shown), "The pictures show no objects to learn from. They must stand out from the table.")
+        # Tall and wide objects have most to teach.
+        odds = stills[0].heights[shown] + 0.5 * np.ptp(stills[0].footprints[shown], axis=1).max(1)
         colors = rng.permutation(3) if rng.random() < 0.6 else np.arange(3)
         chosen, samples = (
             np.resize(rng.choice(shown, min(len(shown), PER_SCENE), False, odds / odds.sum()), PER_SCENE),
@@ -171,7 +159,8 @@ def _filled(outline: np.ndarray, window: Window) -> np.ndarray:
 def _shown(still: Still) -> np.ndarray:
     """How many times its footprint's area shows of each object."""
     areas = 4 * np.bincount(still.labels[::2, ::2].ravel(), minlength=256)[1 : len(still.heights) + 1]
-    return areas / [cv2.contourArea(ring / still.camera.pitch) + 20 for ring in still.footprints]
+    rings = still.camera.to_pixels(still.footprints).astype(np.float32)
+    return areas / [cv2.contourArea(ring) + 20 for ring in rings]
 
 
 def _is_round(footprint: np.ndarray) -> bool:

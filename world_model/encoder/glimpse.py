@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from slotpush.core.encoding.inputs import GLIMPSE, GLIMPSE_CHANNELS, PLANE_CHANNELS
-from slotpush.world_model.encoder.flat import fast_arithmetic
 from slotpush.world_model.layers import UNet, mlp
+from slotpush.world_model.precision import fast_arithmetic
 
 TOP = slice(PLANE_CHANNELS, PLANE_CHANNELS + 3)  # the colours, rectified to the object's height
+CEILING = 0.99  # the share of objects that are no taller than `rise` and `spare` say
 _OWN = PLANE_CHANNELS + 3
 
 
@@ -32,31 +33,35 @@ class Reading(NamedTuple):
     log_error: Tensor  # (B,): how far off the footprint's edge is expected to be, on average
     real: Tensor  # (B,) logits: it is an object, and no shadow, mark or part of an arm
     round: Tensor  # (B,) logits
+    spare: Tensor  # (B,): how much taller still it may be
     descriptors: Tensor  # (B, descriptor): near for two views of one object, and 1 or more apart otherwise
 
 
 class GlimpseEncoder(nn.Module):
-    def __init__(self, config: GlimpseConfig) -> None:
+    def __init__(self, config: GlimpseConfig, facing: bool = True) -> None:
+        """One of version 2, which is not `facing`, takes no points of depth and gives no bound on height."""
         super().__init__()
         cells = (GLIMPSE >> len(config.widths) - 1) ** 2
-        self.net = UNet(config.widths, 2, GLIMPSE_CHANNELS)
-        self.summary = mlp(cells * config.widths[-1], 96, 4)
+        self.channels = GLIMPSE_CHANNELS if facing else GLIMPSE_CHANNELS - 2
+        self.net = UNet(config.widths, 2, self.channels)
+        self.summary = mlp(cells * config.widths[-1], 96, 4 + facing)
         self.texture = nn.Sequential(nn.Conv2d(3, 24, 2, 2), nn.ReLU(), nn.Conv2d(24, 24, 1), nn.ReLU())
         self.describe = mlp(48, 64, config.descriptor)
 
     def forward(self, glimpses: Tensor) -> Reading:
-        colors = (torch.arange(GLIMPSE_CHANNELS, device=glimpses.device) % PLANE_CHANNELS < 3).float()
-        colors = (colors * (torch.arange(GLIMPSE_CHANNELS, device=glimpses.device) < TOP.stop))[:, None, None]
+        channels = torch.arange(self.channels, device=glimpses.device)[:, None, None]
+        colors = ((channels % PLANE_CHANNELS < 3) & (channels < TOP.stop)).float()
         centred = glimpses * (1 + 3 * colors) - 2 * colors
         levels = self.net.descend(centred)
         footprints = 2 * self.net.ascend(levels).float()
-        rise, log_error, real, round_ = self.summary(levels[-1].flatten(1)).float().unbind(1)
+        summary = self.summary(levels[-1].flatten(1)).float()
+        (rise, log_error, real, round_), spare = summary[:, :4].unbind(1), F.softplus(summary[:, -1] - 1)
         # Pooled over all that shows, and over the top alone, so that no turn changes it.
         own = glimpses[:, _OWN]
         regions = F.avg_pool2d(torch.stack([own, own * footprints[:, 1].detach().sigmoid()], 1), 2).flatten(2)
         pooled = regions @ self.texture(centred[:, TOP]).flatten(2).transpose(1, 2)
         descriptors = self.describe((pooled / (regions.sum(2, keepdim=True) + 0.1)).flatten(1)).float()
-        return Reading(footprints, 0.5 * rise, log_error - 4, real + 2, round_, descriptors)
+        return Reading(footprints, 0.5 * rise, log_error - 4, real + 2, round_, spare, descriptors)
 
     def loss(self, glimpses: Tensor, footprints: Tensor, truth: Tensor) -> dict[str, Tensor]:
         """Rows 2i and 2i + 1 show one object. `truth` is (B, 4): rise, its weight, real and round."""
@@ -67,6 +72,7 @@ class GlimpseEncoder(nn.Module):
         wrong = F.binary_cross_entropy_with_logits(read.footprints, footprints, reduction="none").sum((2, 3))
         astray = (read.footprints.sigmoid() - footprints).abs().sum((2, 3)) / edge  # pixels
         error = (astray[:, 0].detach() + 0.01) / (GLIMPSE / 2)
+        short = rise - read.rise.detach() - read.spare
         first, second = read.descriptors[::2], read.descriptors[1::2]
         apart = ((first[:, None] - second).square().sum(2) + 1e-4).sqrt()
         pairs, same = real[::2, None] * real[1::2], torch.eye(len(first), device=real.device)
@@ -75,6 +81,7 @@ class GlimpseEncoder(nn.Module):
             "footprint": 2 * (((wrong / edge + 0.05).sqrt() + 0.3 * astray) * real[:, None]).mean(),
             "height": 3
             * (F.smooth_l1_loss(read.rise, rise, reduction="none", beta=0.03) * rise_weight).mean(),
+            "ceiling": 4 * (torch.maximum(CEILING * short, (CEILING - 1) * short) * real).mean(),
             "error": 0.1 * ((read.log_error - error.log()).abs() * real).mean(),
             "real": 0.5 * F.binary_cross_entropy_with_logits(read.real, real),
             "round": 0.3

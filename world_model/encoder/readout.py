@@ -40,14 +40,19 @@ class Readout(nn.Module):
         self.register_buffer("places", torch.stack([x, y], 1), persistent=False)
         self.register_buffer("basis", basis.flatten(0, 2).T.contiguous(), persistent=False)
 
-    def forward(self, read: Reading, glimpses: Tensor, windows: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, read: Reading, glimpses: Tensor, windows: Tensor, certain: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         """Windows (K, 5) are x, y, turn, half and height -> slots, shapes, offsets, heights, errors
         and patterns.
 
         The footprint says where an object is. Its shape is taken from the top, which an error of height
-        shifts but does not blur; `offsets` lead from the one to the other.
+        shifts but does not blur; `offsets` lead from the one to the other. Both take in what
+        is `certain` (K, GLIMPSE, GLIMPSE) to be part of the footprint.
         """
         maps = ((SHARPNESS * read.footprints).sigmoid() - 0.1).mul(1.25).clamp(0, 1)
+        if certain is not None:
+            maps = torch.maximum(maps, certain[:, None])
         # With no parallax, nothing is hidden where the table shows. A notch there is not to be filled in.
         covered = (6 * glimpses[:, TOP.stop : TOP.stop + 2].sum(1) + glimpses[:, CALIBRATED]).clamp(max=1)
         top = maps[:, 1:] * covered[:, None]

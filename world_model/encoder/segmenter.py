@@ -1,5 +1,7 @@
 """The encoder's first half: which pixels show which object, how tall it is, and what is an arm or a hand."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -7,37 +9,43 @@ from torch.nn import functional as F
 from slotpush.core.encoding.backbone import FEATURES
 from slotpush.core.encoding.inputs import GEOMETRY
 from slotpush.core.formats.stills import ARM, JUNK
-from slotpush.world_model.encoder.flat import FOREIGN_WEIGHT, fast_arithmetic
+from slotpush.world_model.precision import fast_arithmetic
 from slotpush.world_model.slots import SlotConfig, SlotEncoder
 
 CONFIG = SlotConfig(slots=40, widths=(16, 32, 64, 96, 128), min_area=6.0)
-FEATURE_LEVEL = 3  # of the U-Net, whose pixels are the backbone's patches
 TYPICAL_AREA = 200  # pixels; an object's pixels count for less as it grows past this
+SEAM_WEIGHT, FOREIGN_WEIGHT = 3.0, 8.0
+DINO_FEATURES, DINO_LEVEL = 384, 3  # the backbone of a version 2 checkpoint
 
 
 class Segmenter(SlotEncoder):
-    def __init__(self, config: SlotConfig, pretrained: bool) -> None:
-        """`pretrained` says that a frozen backbone's features come with each image."""
-        super().__init__(config, outputs=7, inputs=3 + GEOMETRY)
-        self.adapter = None
-        if pretrained:
-            last = nn.Conv2d(128, config.widths[FEATURE_LEVEL], 1)
-            nn.init.zeros_(last.weight)
-            self.adapter = nn.Sequential(nn.Conv2d(FEATURES, 128, 1), nn.ReLU(), last)
+    def __init__(self, config: SlotConfig, pretrained: bool, facing: bool = True) -> None:
+        """`pretrained` says that a frozen backbone's features come with each image.
 
-    def maps(self, images: Tensor, geometry: Tensor, features: Tensor | None = None) -> Tensor:
-        """Images (B, 3, H, W) in [0, 1], their geometry, and features (B, C, H / 8, W / 8) -> (B, 7, H, W).
+        One of version 2, which is not `facing`, has another backbone and gives no seams.
+        """
+        super().__init__(config, outputs=7 + facing, inputs=3 + GEOMETRY)
+        self.facing = facing
+        if pretrained and facing:
+            # The U-Net's levels from 1 have the backbone's strides.
+            self.adapters = nn.ModuleList(map(_adapter, FEATURES, (48, 96, 192), config.widths[1:]))
+        elif pretrained:
+            self.adapter = _adapter(DINO_FEATURES, 128, config.widths[DINO_LEVEL])
+
+    def maps(self, images: Tensor, geometry: Tensor, features: Sequence[Tensor] = ()) -> Tensor:
+        """Images (B, 3, H, W) in [0, 1], their geometry, and the backbone's features -> (B, 8, H, W).
 
         The maps are the coverage's logit, the vote's two axes, the logits of `foreign` and of `no robot`, the
-        object's height, and the log of how far off the vote is expected to be.
+        object's height, the log of the vote's expected miss, and the logit of a seam between two objects.
         """
-        joined = (
-            None if self.adapter is None or features is None else {FEATURE_LEVEL: self.adapter(features / 2)}
-        )
+        if self.facing:
+            joined = {level + 1: self.adapters[level](given) for level, given in enumerate(features)}
+        else:
+            joined = {DINO_LEVEL: self.adapter(features[0] / 2)} if features else {}
         return self.backbone(torch.cat([(images - 0.5) * 4, geometry], 1), joined).float()
 
     def supervised_loss(
-        self, images: Tensor, geometry: Tensor, features: Tensor | None, labels: Tensor, heights: Tensor
+        self, images: Tensor, geometry: Tensor, features: Sequence[Tensor], labels: Tensor, heights: Tensor
     ) -> dict[str, Tensor]:
         """`labels` is (B, 2H, 2W), and `heights` (B, 256) has each label's."""
         with fast_arithmetic(images.device):
@@ -50,12 +58,29 @@ class Segmenter(SlotEncoder):
             torch.stack([labels >= JUNK, (labels >= JUNK) & (labels != ARM)], 1).float(), 2
         )
         wrong = F.binary_cross_entropy_with_logits(logits, coverage, reduction="none").flatten(1)
+        seams = _seams(labels)
+        missed = F.binary_cross_entropy_with_logits(out[:, 7], seams, reduction="none")
         return {
+            "seams": SEAM_WEIGHT * (missed * (coverage + seams).clamp(0.02, 1)).sum() / area,
             "coverage": 2
             * (wrong * (1 - coverage.flatten(1) + weights.maximum(coverage.flatten(1)))).sum()
             / area,
             "votes": 0.5 * ((miss + 1).sqrt() * 2 * weights).sum() / area,
             "scatter": 0.1 * ((out[:, 6].flatten(1) - miss.detach().log()).abs() * weights).sum() / area,
             "heights": 0.5 * ((out[:, 5].flatten(1) - heights.gather(1, owner)).abs() * weights).sum() / area,
-            "foreign": 4 * FOREIGN_WEIGHT * F.binary_cross_entropy_with_logits(out[:, 3:5], foreign),
+            "foreign": FOREIGN_WEIGHT * F.binary_cross_entropy_with_logits(out[:, 3:5], foreign),
         }
+
+
+def _adapter(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    """It starts at zero, so that a trained segmenter can take it on."""
+    last = nn.Conv2d(width, outputs, 1)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(nn.Conv2d(inputs, width, 1), nn.ReLU(), last)
+
+
+def _seams(labels: Tensor) -> Tensor:
+    """(B, H, W) from (B, 2H, 2W): 1 within about a pixel of two different things."""
+    both = torch.stack([labels, (256 - labels.int()) * (labels > 0)], 1).float()
+    highest, lowest = F.max_pool2d(F.max_pool2d(both, 2), 3, 1, 1).unbind(1)
+    return (highest + lowest > 256).float()

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from slotpush.core.errors import SlotpushError, require, require_choice
 from slotpush.core.jobs.parallel import allowed_cpus
-from slotpush.world_model.encoder.flat import has_fast_bf16
+from slotpush.world_model.precision import has_fast_bf16
 
 MAX_LOADERS = 16  # for each GPU; every one imports torch, which takes a few hundred MB
 

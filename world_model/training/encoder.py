@@ -1,159 +1,128 @@
-"""Stills -> a model's encoder for solid objects: the segmenter and the glimpse encoder, side by side."""
+"""Train a part of the encoder on stills: the segmenter, or the glimpse encoder."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+from torch.utils.tensorboard import SummaryWriter
 
-from slotpush import __version__
-from slotpush.core.encoding.backbone import NAME
 from slotpush.core.encoding.inputs import PLANE_CHANNELS
 from slotpush.core.errors import require
-from slotpush.core.formats.files import RUN_FILE, claim_folder, read_json, require_claimed, sha256
-from slotpush.core.jobs.parallel import check_engine
-from slotpush.core.schedule import EncoderConfig
+from slotpush.core.formats.stills import JUNK
+from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.augment import LIGHTS, relight
-from slotpush.world_model.data.feature_cache import cache_features
 from slotpush.world_model.data.frames import shrink
-from slotpush.world_model.data.slot_batches import Prefetcher
+from slotpush.world_model.data.prefetcher import Prefetcher
 from slotpush.world_model.data.still_batches import CropBatches, GlimpseBatches
-from slotpush.world_model.encoder.glimpse import GlimpseConfig
-from slotpush.world_model.encoder.segmenter import CONFIG
-from slotpush.world_model.model import MODEL_FILE, WorldModel
-from slotpush.world_model.training.devices import Terms, Tuning, choose_device, normal_source, upload
-from slotpush.world_model.training.distributed import Ranks, joined
-from slotpush.world_model.training.parts import assemble, at_most_threads, side_by_side
+from slotpush.world_model.data.still_sources import Stills
+from slotpush.world_model.encoder.glimpse import GlimpseEncoder
+from slotpush.world_model.encoder.segmenter import Segmenter
+from slotpush.world_model.training.devices import Terms, Tuning, normal_source, upload
+from slotpush.world_model.training.distributed import ALONE, Ranks
+from slotpush.world_model.training.figures import draw_masks
 from slotpush.world_model.training.trainer import fit
 
-FEATURE_DROPOUT = 1.0  # a channel is dropped where normal noise exceeds this: one in six
+FEATURE_DROPOUT = 1.5  # a channel is dropped where normal noise exceeds this: one in fifteen
+COLLAPSE_AFTER = 400  # steps; a healthy run finds most objects well before this
+COLLAPSE_BELOW = 0.1  # the overlap of what the segmenter covers with the objects
 
 
-@dataclass(frozen=True)
-class _Run:
-    config: EncoderConfig
-    shards: tuple[Path, ...]
-    caches: tuple[Path, ...]
-    init: Path
-    out: Path
-    device: torch.device
-    ranks: Ranks
+class EncoderLosses:
+    """A step's losses. Pictures reach the device as they were cut, and are relit there."""
 
-
-def train_encoder(
-    stills: Path,
-    init: Path,
-    out: Path,
-    config: EncoderConfig,
-    device: str = "auto",
-    workers: int | None = None,
-) -> Path:
-    """Train, or resume, in the folder `out`, and return the finished weights. Every torchrun rank calls it.
-
-    `init` is a finished model, whose transition is kept.
-    """
-    check_engine(workers)
-    chosen, shards = choose_device(device), tuple(sorted(stills.glob("*.h5")))[: config.shards]
-    require(shards, f"{stills} holds no stills.")
-    model, about = _first_model(init, config)
-    weights = init / MODEL_FILE if init.is_dir() else init
-    record = {**asdict(config), "stills": read_json(stills / RUN_FILE)["config"], "weights": sha256(weights)}
-    with joined(chosen) as ranks, ExitStack() as lock:
-        ranks.first(lambda: bool(lock.enter_context(claim_folder(out, "encoder", record))))
-        ranks.each(lambda: require_claimed(out))
-        if not ranks.first((out / MODEL_FILE).exists):
-            pretrained = model.config.backbone is not None
-            caches = ranks.first(cache_features, shards, stills / "cache", workers) if pretrained else ()
-            parts = [part for part in ("slots", "glimpse") if getattr(config, part)]
-            side_by_side(_train_part, _Run(config, shards, caches, init, out, chosen, ranks), parts, workers)
-            made = {"slotpush": __version__, "torch": torch.__version__, "device": chosen.type}
-            about["provenance"] = made | {"encoder": record, "init": about["provenance"]}
-            ranks.first(assemble, model, parts, out, about)
-    return out / MODEL_FILE
-
-
-def _first_model(init: Path, config: EncoderConfig) -> tuple[WorldModel, dict[str, Any]]:
-    """The model at `init`, grown to see solids. What it gains starts at zero, so it keeps what it knows."""
-    first, about = WorldModel.load(init)
-    backbone = NAME if config.backbone else first.config.backbone
-    torch.manual_seed(config.seed)
-    model = WorldModel(
-        replace(
-            first.config, slots=CONFIG, glimpse=first.config.glimpse or GlimpseConfig(), backbone=backbone
+    def __init__(
+        self,
+        network: Segmenter | GlimpseEncoder,
+        stills: Stills,
+        schedule: Schedule,
+        seed: int,
+        tuning: Tuning,
+        ranks: Ranks = ALONE,
+    ) -> None:
+        self._network, self._device = network, next(network.parameters()).device
+        kind, loss = (
+            (CropBatches, self._crops) if isinstance(network, Segmenter) else (GlimpseBatches, self._glimpses)
         )
-    )
-    net = model.slots.backbone
-    with torch.no_grad():
-        if first.config.glimpse is None:
-            level = len(first.config.slots.widths) - 1
-            torch.nn.init.dirac_(net.get_parameter(f"merge.{level}.weight"))
-            for name in (
-                "stem.weight",
-                "head.weight",
-                f"narrow.{level}.weight",
-                f"narrow.{level}.bias",
-                f"merge.{level}.bias",
-            ):
-                net.get_parameter(name).zero_()
-    model.inherit(first)
-    return model, about
+        self.batches = kind(stills, schedule, seed, ranks)
+        self._loader = Prefetcher(self.batches, tuning.loaders, self._device.type == "cuda")
+        self._compiled = tuning.compile(loss, self._device)
 
-
-def _train_part(job: tuple[_Run, str, int]) -> None:
-    run, part, cpus = job
-    model, schedule, seed = (
-        _first_model(run.init, run.config)[0].to(run.device),
-        getattr(run.config, part),
-        run.config.seed,
-    )
-    cv2.setNumThreads(1)
-    tuning = Tuning.best(run.device, cpus)
-
-    def segmenter_loss(
-        noise: Sequence[Tensor],
-        images: Tensor,
-        geometry: Tensor,
-        labels: Tensor,
-        heights: Tensor,
-        *cached: Tensor,
-    ) -> Terms:
-        features = cached[0].float() * (noise[2] < FEATURE_DROPOUT) if cached else None
-        return model.slots.supervised_loss(
-            relight(shrink(images), noise[0], noise[1]), geometry, features, labels, heights
-        )
-
-    def glimpse_loss(noise: Sequence[Tensor], glimpses: Tensor, footprints: Tensor, truth: Tensor) -> Terms:
-        # Two views of an object are in one light, give or take.
-        lights = noise[0][::2].repeat_interleave(2, 0) + 0.35 * noise[0]
-        planes = list(glimpses.split([3, PLANE_CHANNELS - 3, 3, glimpses.shape[1] - PLANE_CHANNELS - 3], 1))
-        planes[0], planes[2] = (relight(plane, lights, noise[1]) for plane in planes[::2])
-        return model.glimpse.loss(torch.cat(planes, 1), footprints, truth)
-
-    compiled = tuning.compile(segmenter_loss if part == "slots" else glimpse_loss, run.device)
-    arguments = run.shards, schedule, seed, run.ranks
-    batches = CropBatches(*arguments, run.caches) if part == "slots" else GlimpseBatches(*arguments)
-
-    def losses(step: int, rng: np.random.Generator) -> Terms:
-        batch, normal = (
-            [upload(tensor, run.device) for tensor in loader.get(step)],
-            normal_source(rng, run.device),
-        )
-        count, side = len(batch[0]), batch[1].shape[-1]
+    def __call__(self, step: int, rng: np.random.Generator) -> Terms:
+        batch = [upload(tensor, self._device) for tensor in self._loader.get(step)]
+        normal, count, side = normal_source(rng, self._device), len(batch[0]), batch[1].shape[-1]
         noise = [
             normal(count, LIGHTS),
             normal(count, 3, side, side),
             *(normal(*f.shape[:2], 1, 1) for f in batch[4:]),
         ]
-        return compiled(noise, *batch)
+        return self._compiled(noise, *batch)
 
-    with (
-        at_most_threads(cpus),
-        closing(Prefetcher(batches, tuning.loaders, run.device.type == "cuda")) as loader,
-    ):
-        network = getattr(model, part).to(memory_format=torch.channels_last)
-        fit(network, losses, schedule, folder=run.out, name=part, seed=seed, ranks=run.ranks, muon=True)
+    def close(self) -> None:
+        self._loader.close()
+
+    def _crops(self, noise: Sequence[Tensor], *batch: Tensor) -> Terms:
+        assert isinstance(self._network, Segmenter)
+        images, geometry, labels, heights, *cached = batch
+        features = [level.float() * (n < FEATURE_DROPOUT) for level, n in zip(cached, noise[2:], strict=True)]
+        return self._network.supervised_loss(
+            relight(shrink(images), *noise[:2]), geometry, features, labels, heights
+        )
+
+    def _glimpses(self, noise: Sequence[Tensor], *batch: Tensor) -> Terms:
+        assert isinstance(self._network, GlimpseEncoder)
+        glimpses, footprints, truth = batch
+        # Two views of an object are in one light, give or take.
+        lights = noise[0][::2].repeat_interleave(2, 0) + 0.35 * noise[0]
+        planes = list(glimpses.split([3, PLANE_CHANNELS - 3, 3, glimpses.shape[1] - PLANE_CHANNELS - 3], 1))
+        planes[0], planes[2] = (relight(plane, lights, noise[1]) for plane in planes[::2])
+        return self._network.loss(torch.cat(planes, 1), footprints, truth)
+
+
+def train_encoder(
+    network: Segmenter | GlimpseEncoder,
+    stills: Stills,
+    schedule: Schedule,
+    folder: Path,
+    seed: int,
+    tuning: Tuning,
+    ranks: Ranks = ALONE,
+) -> None:
+    @torch.no_grad()
+    def review(step: int, writer: SummaryWriter) -> None:
+        assert isinstance(network, Segmenter)
+        sample = Prefetcher(CropBatches(stills, Schedule(1, 6, 1.0), seed), 0, False).get(0)
+        images, geometry, labels, _, *features = (
+            tensor.to(next(network.parameters()).device) for tensor in sample
+        )
+        coverage = network.maps(shrink(images), geometry, [level.float() for level in features])[
+            :, :1
+        ].sigmoid()
+        truth = F.avg_pool2d(((labels > 0) & (labels < JUNK)).float()[:, None], 2)
+        overlap = float(coverage.minimum(truth).sum() / coverage.maximum(truth).sum().clamp(min=1))
+        writer.add_scalar("slots/overlap", overlap, step)
+        draw_masks(shrink(images).cpu(), coverage.cpu(), folder / "masks.png", writer, step)
+        require(
+            step < COLLAPSE_AFTER or overlap >= COLLAPSE_BELOW,
+            f"Training stopped because the slots collapsed: after {step} steps they overlap the objects by "
+            f"{overlap:.0%}. See {folder / 'masks.png'}. Objects must stand out from the table, and "
+            "`--supervision none` needs a table of one colour.",
+        )
+
+    name, reviewer = ("slots", review) if isinstance(network, Segmenter) else ("glimpse", None)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    with closing(EncoderLosses(network, stills, schedule, seed, tuning, ranks)) as losses:
+        fit(
+            network,
+            losses,
+            schedule,
+            folder=folder,
+            name=name,
+            seed=seed,
+            review=reviewer,
+            ranks=ranks,
+            muon=True,
+        )

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from slotpush.world_model.encoder.flat import has_fast_bf16
+from slotpush.world_model.precision import has_fast_bf16
 
 MOMENTUM = 0.95
 SECOND_MOMENT = 0.98

@@ -15,6 +15,8 @@ class Command:
     """Folder for the data set."""
     pushes: int = 24_000
     """How many."""
+    stills: int | None = None
+    """Draw this many labelled pictures for the encoder, in place of pushes."""
     split: Split | None = None
     """Which objects share a scene. By default train, or all with --library."""
     seed: int = 0
@@ -38,7 +40,13 @@ class Command:
 
     def run(self) -> tuple[dict[str, Any], str]:
         from slotpush.sim.collection.shards import CollectConfig, collect
+        from slotpush.sim.collection.stills import StillsConfig, collect_stills
 
+        if self.stills is not None:
+            collect_stills(
+                StillsConfig(self.stills, self.seed, text(self.library)), self.out, self.workers, self.ray
+            )
+            return {"out": str(self.out), "stills": self.stills}, f"{self.out} holds {self.stills} stills."
         split = self.split or ("train" if self.library is None else "all")
         config = CollectConfig(
             pushes=self.pushes,

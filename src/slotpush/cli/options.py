@@ -39,7 +39,7 @@ class TrialFlags:
     goal: Path | None = None
     """A goal file. Its objects start anywhere, and must reach its targets."""
     bundle: Path | None = None
-    """The model: a bundle's folder, `everyday`, or `compact`, which is the default."""
+    """The model: a bundle's folder, `everyday` or `compact`. The default is `everyday` with a calibration."""
 
     def trial(self, planner: str | None = None) -> "Trial":
         from slotpush.workflows.evaluate.episodes import Trial

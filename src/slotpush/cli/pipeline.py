@@ -14,9 +14,9 @@ class Command:
     out: Path
     """Folder for everything."""
     preset: PresetName = "cpu"
-    """How much to collect and train. `shipped` rebuilds the two bundles in the package."""
+    """How much to collect and train. `shipped` and `gpu` leave OUT/everyday too."""
     init: Path | None = None
-    """For `shipped` and `gpu`: a bundle whose transition is kept, so that only the encoders train."""
+    """A bundle to start from. Its transition takes the place of the preset's rounds of pushes."""
     seed: int = 0
     """Draws the data, the first weights and the batches."""
     supervision: Supervision = "masks"

@@ -46,7 +46,7 @@ class Command:
     library: Path | None = None
     """A library file, to name your own objects."""
     bundle: Path | None = None
-    """The model: a bundle's folder, `everyday`, or `compact`, which is the default."""
+    """The model: a bundle's folder, `everyday` or `compact`. The default is `everyday` with a calibration."""
     time_limit: float | None = None
     """Seconds, after which the best push so far is taken."""
     providers: tuple[str, ...] = ("CPUExecutionProvider",)

@@ -17,10 +17,12 @@ class Command:
     """One or more folders from `slotpush collect`."""
     out: Path
     """Folder for the checkpoints, the pictures and TensorBoard's logs."""
+    stills: Path | None = None
+    """A folder from `slotpush collect --stills`, for the encoder. By default it learns from the frames."""
     preset: PresetName = "cpu"
     """Gives the steps and batch sizes."""
     slot_steps: int | None = None
-    """Steps of the slot encoder, in place of the preset's. 0 keeps the one from --init."""
+    """Steps of each half of the encoder, in place of the preset's. 0 keeps the one from --init."""
     dynamics_steps: int | None = None
     """Steps of action attention and the transition, likewise."""
     supervision: Supervision = "masks"
@@ -37,14 +39,18 @@ class Command:
     """Print one JSON object."""
 
     def run(self) -> tuple[dict[str, Any], str]:
-        first = PRESETS[self.preset].rounds[0]
-        slots, dynamics = (
-            schedule if steps is None or schedule is None else schedule.lasting(steps)
-            for schedule, steps in ((first.slots, self.slot_steps), (first.dynamics, self.dynamics_steps))
+        preset = PRESETS[self.preset]
+        slots, glimpse, dynamics = (
+            schedule if steps is None else schedule.lasting(steps)
+            for schedule, steps in (
+                (preset.slots, self.slot_steps),
+                (preset.glimpse, self.slot_steps),
+                (preset.rounds[0].dynamics, self.dynamics_steps),
+            )
         )
-        config = TrainConfig(slots, dynamics, self.supervision, self.seed)
+        config = TrainConfig(slots, glimpse, dynamics, self.supervision, self.seed)
 
         from slotpush.world_model.training.stages import train
 
-        weights = train(self.data, self.out, config, self.device, self.init, workers=self.workers)
+        weights = train(self.data, self.out, config, self.device, self.init, None, self.workers, self.stills)
         return {"checkpoint": str(weights)}, f"Wrote {weights}. Next: slotpush export {self.out} --out BUNDLE"

@@ -27,24 +27,20 @@ class Schedule:
 class TrainConfig:
     """A part with no schedule keeps the weights that it starts with."""
 
-    slots: Schedule | None
-    dynamics: Schedule | None
+    slots: Schedule | None = None
+    glimpse: Schedule | None = None
+    dynamics: Schedule | None = None
     supervision: str = "masks"
     seed: int = 0
+    backbone: bool = False  # add the frozen pretrained backbone
+    most_stills: int | None = None  # since the backbone's features take long to work out
 
     def __post_init__(self) -> None:
         require_choice("supervision", self.supervision, SUPERVISIONS)
         require(self.seed >= 0, f"The seed must be zero or more, not {self.seed}.")
-        require(self.slots or self.dynamics, "There is nothing to train: both parts have zero steps.")
+        require(self.parts, "There is nothing to train: every part has zero steps.")
 
-
-@dataclass(frozen=True)
-class EncoderConfig:
-    """The encoder for solid objects. A part with no schedule keeps the weights that it starts with."""
-
-    slots: Schedule | None
-    glimpse: Schedule | None
-    backbone: bool = False  # add the frozen pretrained backbone
-    # Learn from only this many, since the backbone's features take long to work out.
-    shards: int | None = None
-    seed: int = 0
+    @property
+    def parts(self) -> list[str]:
+        """Those that train, the slowest first."""
+        return [part for part in ("glimpse", "slots", "dynamics") if getattr(self, part)]

@@ -21,7 +21,6 @@ from slotpush.workflows.presets import PRESETS, SOURCES
 from slotpush.world_model.training.codes import train_codes
 from slotpush.world_model.training.devices import choose_device
 from slotpush.world_model.training.distributed import joined
-from slotpush.world_model.training.encoder import train_encoder
 from slotpush.world_model.training.stages import train
 
 EVALUATION_SEED = 1_000_000
@@ -41,62 +40,59 @@ def pipeline(
 ) -> dict[str, Any]:
     """Leave the trained model in `out/bundle`, and return its evaluation.
 
-    `init` is a finished model that takes the place of the preset's rounds.
+    `init` is a finished model to start from, whose transition takes the place of the preset's rounds.
     Under torchrun every rank trains, and the first does the other stages.
     """
     require_choice("preset", preset, PRESETS)
     recipe = PRESETS[preset]
+    rounds, labelled = () if init else recipe.rounds, supervision == "masks"
+    encoder = TrainConfig(recipe.slots, recipe.glimpse, None, supervision, seed)
     require(
-        init is None or recipe.solids, f"--init goes with the presets shipped and gpu, not with {preset}."
-    )
-    rounds = () if init else recipe.rounds
-    configs = [TrainConfig(part.slots, part.dynamics, supervision, seed) for part in rounds]
-    plain = not recipe.solids and not any(
-        "look" in SOURCES[source] for part in rounds for source in part.pushes
-    )
-    require(
-        plain or supervision == "masks",
-        f"The {preset} preset varies the table, so it needs --supervision masks.",
+        labelled or not (init or recipe.everyday),
+        f"The {preset} preset and --init learn from labels, so they need --supervision masks.",
     )
     check_engine(workers, ray)
     chosen = choose_device(device)
     trial = Trial("place", library=library, setup=setup, bundle=str(out.resolve() / "bundle"))
     trial.make_env().close()
     settings = {"seed": seed, "supervision": supervision, "library": library, "setup": setup}
-    record = {"preset": preset, **settings, "rounds": list(map(asdict, rounds)), "episodes": recipe.episodes}
-
-    split = "train" if library is None else "all"
-    data: list[Path] = []
-    first = 0
+    record = {"preset": preset, **settings, "recipe": asdict(recipe)}
+    split, data = "train" if library is None else "all", list[Path]()
+    stills, histories = out / "data" / "stills" if labelled else None, out / "data" / "histories"
     weights = init and locate(init)
-    bundle: Path | None = None
     with joined(chosen) as ranks, ExitStack() as lock:
         ranks.first(lambda: bool(lock.enter_context(claim_folder(out, "pipeline", record))))
-        for number, (part, config) in enumerate(zip(rounds, configs, strict=True), 1):
-            first = len(data) if part.afresh else first
+        if stills:
+            ranks.first(collect_stills, StillsConfig(recipe.stills, seed, library), stills, workers, ray)
+        if weights:
+            weights = train([], out / "encoder", encoder, device, weights, None, workers, stills)
+        for number, part in enumerate(rounds, 1):
+            if weights:
+                ranks.first(export, weights, out / f"draft-{number}")
             for source, pushes in part.pushes.items():
                 wanted = CollectConfig(
                     pushes, split, 100 * seed + len(data), library=library, setup=setup, **SOURCES[source]
                 )
                 data.append(out / "data" / f"{source}-{number}")
-                policy = PlannerPolicy(bundle, setup) if bundle and source == "planned" else None
+                policy = PlannerPolicy(out / f"draft-{number}", setup) if source == "planned" else None
                 ranks.first(collect, wanted, data[-1], workers, policy, ray)
-            folder = out / f"train-{number}"
-            weights = train(data[first:], folder, config, device, weights, out / "cache", workers)
-            bundle = out / ("bundle" if number == len(rounds) and not recipe.solids else f"draft-{number}")
-            ranks.first(export, weights, bundle)
-        if solids := recipe.solids:
-            assert weights is not None
-            stills, histories = out / "data" / "stills", out / "data" / "histories"
-            ranks.first(collect_stills, StillsConfig(solids.stills, seed, library), stills, workers, ray)
-            ranks.first(
-                collect_histories, HistoriesConfig(solids.histories, seed, library), histories, workers, ray
+            config = replace(encoder, dynamics=part.dynamics)
+            config = replace(config, slots=None, glimpse=None) if weights else config
+            weights = train(
+                data, out / f"train-{number}", config, device, weights, out / "cache", workers, stills
             )
-            encoder, everyday = (replace(config, seed=seed) for config in (solids.encoder, solids.everyday))
-            weights = train_encoder(stills, weights, out / "encoder", encoder, device, workers)
-            weights = train_codes(histories, weights, out / "codes", solids.codes, seed, LONGEST, device)
-            ranks.first(export, weights, out / "bundle")
-            weights = train_encoder(stills, weights, out / "encoder-everyday", everyday, device, workers)
+        assert weights is not None
+        if labelled:
+            ranks.first(
+                collect_histories, HistoriesConfig(recipe.histories, seed, library), histories, workers, ray
+            )
+            weights = train_codes(histories, weights, out / "codes", recipe.codes, seed, LONGEST, device)
+        ranks.first(export, weights, out / "bundle")
+        if recipe.everyday:
+            config = TrainConfig(
+                recipe.everyday, seed=seed, backbone=True, most_stills=recipe.everyday_stills
+            )
+            weights = train([], out / "encoder-everyday", config, device, weights, None, workers, stills)
             ranks.first(export, weights, out / "everyday")
         results = ranks.first(_evaluation, trial, recipe.episodes, out / "evaluation", workers, ray)
     return {"preset": preset, **settings, "bundle": str(out / "bundle"), "evaluation": results}

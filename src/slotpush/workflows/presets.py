@@ -1,123 +1,94 @@
-"""How much the pipeline collects and trains. Presets count steps, never seconds."""
+"""How much the pipeline collects and trains. Presets differ only in size, and count steps, never seconds."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from slotpush.core.schedule import EncoderConfig, Schedule
+from slotpush.core.schedule import Schedule
 
-_SCENES = {"generated": 1.0, "episode_pushes": 1}
-# Kinds of data, as changes to CollectConfig's defaults.
+# Kinds of pushes, as changes to CollectConfig's defaults.
 SOURCES: dict[str, dict[str, Any]] = {
     "random": {},
-    "randomized": {"look": "randomized", "episode_pushes": 1},
     "fine": {"generated": 1.0, "fine": True},
     "planned": {},  # the last round's planner chooses the pushes
-    "oblique": _SCENES | {"generated": 0.9, "hardware": True},
-    "hardware": _SCENES | {"generated": 0.8, "hardware": True, "look": "randomized"},
-    "large": _SCENES | {"large": True},
-    "large-oblique": _SCENES | {"large": True, "hardware": True},
-    "large-randomized": _SCENES | {"large": True, "hardware": True, "look": "randomized"},
 }
 
 
 @dataclass(frozen=True)
 class Round:
-    """Collect, then train on the data so far, from the last round's weights."""
+    """Collect pushes, then train the transition on all so far, from the last round's weights."""
 
-    slots: Schedule | None
-    dynamics: Schedule | None
+    dynamics: Schedule
     pushes: dict[str, int]  # for each of SOURCES
-    afresh: bool = False  # leave out the earlier rounds' data from here on
-
-
-@dataclass(frozen=True)
-class Solids:
-    """What follows the rounds, which give a flat model. Each stage starts from the last one's weights."""
-
-    stills: int
-    encoder: EncoderConfig
-    histories: int
-    codes: Schedule  # its batch counts objects, each with a whole history
-    everyday: EncoderConfig
 
 
 @dataclass(frozen=True)
 class Preset:
+    """The encoder trains beside the first round, the physics codes after the last, and then `everyday`."""
+
     rounds: tuple[Round, ...]
+    stills: int
+    slots: Schedule
+    glimpse: Schedule
+    histories: int
+    codes: Schedule  # its batch counts objects, each with a whole history
     episodes: int  # of `place`, to evaluate the result
-    solids: Solids | None = None
+    everyday: Schedule | None = None  # of the segmenter, over the pretrained backbone
+    everyday_stills: int = 0
 
 
-def slot_schedule(steps: int, batch_size: int = 12, learning_rate: float = 2e-3) -> Schedule | None:
-    return (
-        Schedule(steps, batch_size, learning_rate, checkpoint_every=min(steps // 2 + 1, 500))
-        if steps
-        else None
-    )
+def _dynamics(steps: int, batch_size: int = 256) -> Schedule:
+    return Schedule(steps, batch_size, 3e-3, checkpoint_every=min(steps // 2 + 1, 2000))
 
 
-def dynamics_schedule(steps: int, batch_size: int = 256, learning_rate: float = 3e-3) -> Schedule | None:
-    return (
-        Schedule(steps, batch_size, learning_rate, checkpoint_every=min(steps // 2 + 1, 2000))
-        if steps
-        else None
-    )
+def _encoder(steps: int, batch_size: int, learning_rate: float = 2e-3) -> Schedule:
+    return Schedule(steps, batch_size, learning_rate, 0.05, checkpoint_every=min(steps // 2 + 1, 250))
 
-
-def _encoder_schedule(steps: int, batch_size: int, learning_rate: float) -> Schedule:
-    return Schedule(steps, batch_size, learning_rate, weight_decay=0.05, checkpoint_every=250)
-
-
-_FIRST = Round(slot_schedule(4000), dynamics_schedule(10_000), {"random": 16_000})
 
 PRESETS = {
-    "debug": Preset((Round(slot_schedule(150, 8), dynamics_schedule(200, 64), {"random": 600}),), episodes=2),
-    "cpu": Preset((_FIRST,), episodes=200),
-    "shipped": Preset(
-        (
-            _FIRST,
-            Round(
-                slot_schedule(30_000),
-                dynamics_schedule(32_000),
-                {"random": 16_000, "randomized": 6000, "fine": 4000, "planned": 8000},
-            ),
-            Round(
-                slot_schedule(20_000, 12, 1.2e-3),
-                None,
-                {"random": 3000, "randomized": 1500, "oblique": 1500, "hardware": 2000},
-                afresh=True,
-            ),
-            Round(
-                slot_schedule(14_000, 12, 1e-3),
-                None,
-                {"large": 1000, "large-oblique": 500, "large-randomized": 500},
-            ),
-        ),
+    "debug": Preset(
+        rounds=(Round(_dynamics(40, 64), {"random": 100}),),
+        stills=10,
+        slots=_encoder(12, 2),
+        glimpse=_encoder(12, 12),
+        histories=10,
+        codes=Schedule(10, 8, 3e-3),
+        episodes=2,
+    ),
+    "cpu": Preset(
+        rounds=(Round(_dynamics(10_000), {"random": 14_000}),),
+        stills=2500,
+        slots=_encoder(4000, 6),
+        glimpse=_encoder(4500, 48),
+        histories=1000,
+        codes=Schedule(1500, 96, 3e-3),
         episodes=200,
-        solids=Solids(
-            14_000,
-            EncoderConfig(_encoder_schedule(11_000, 12, 1.2e-3), _encoder_schedule(9500, 48, 1.3e-3)),
-            7000,
-            Schedule(13_000, 96, 7e-3),
-            EncoderConfig(_encoder_schedule(3500, 12, 1e-3), None, backbone=True, shards=45),
+    ),
+    "shipped": Preset(
+        rounds=(
+            Round(_dynamics(10_000), {"random": 16_000}),
+            Round(_dynamics(32_000), {"random": 22_000, "fine": 4000, "planned": 8000}),
         ),
+        stills=14_000,
+        slots=_encoder(25_000, 6),
+        glimpse=_encoder(25_000, 48),
+        histories=7000,
+        codes=Schedule(13_000, 96, 7e-3),
+        episodes=200,
+        everyday=_encoder(12_000, 6, 1.2e-3),
+        everyday_stills=6000,
     ),
     "gpu": Preset(
-        (
-            Round(
-                slot_schedule(30_000, 96),
-                dynamics_schedule(60_000, 2048),
-                {"random": 200_000, "randomized": 40_000, "fine": 25_000},
-            ),
-            Round(None, dynamics_schedule(100_000, 2048), {"planned": 100_000}),
+        rounds=(
+            Round(_dynamics(60_000, 2048), {"random": 240_000, "fine": 25_000}),
+            Round(_dynamics(100_000, 2048), {"planned": 100_000}),
         ),
+        stills=100_000,
+        slots=_encoder(100_000, 24),
+        glimpse=_encoder(150_000, 144, 2.5e-3),
+        histories=100_000,
+        codes=Schedule(60_000, 1024, 5e-3),
         episodes=200,
-        solids=Solids(
-            200_000,
-            EncoderConfig(_encoder_schedule(100_000, 32, 2e-3), _encoder_schedule(150_000, 128, 2.5e-3)),
-            100_000,
-            Schedule(60_000, 1024, 5e-3),
-            EncoderConfig(_encoder_schedule(40_000, 32, 8e-4), None, backbone=True, shards=600),
-        ),
+        everyday=_encoder(40_000, 24, 8e-4),
+        everyday_stills=30_000,
     ),
 }

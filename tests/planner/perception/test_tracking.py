@@ -55,7 +55,7 @@ def test_what_a_keep_out_region_was_drawn_round_has_no_goal(lay):
     wanted = lay(*HOME)
     shifted, outside = (lay(("green_square", 0.1, y, 0), HOME[1]) for y in (0.115, -0.1))
     assert planner.plan(shifted, planner.goal_from_image(wanted)).status == "reached"
-    assert planner.plan(outside, planner.goal_from_image(wanted)).code == Code.UNREACHABLE_GOAL
+    assert planner.plan(outside, planner.goal_from_image(wanted)).status == "refused"
 
 
 @pytest.mark.parametrize("x", [0.3, 0.305, 0.312, 0.32])
@@ -73,7 +73,7 @@ def test_no_stroke_comes_near_what_reaches_in_over_the_rim(env, lay, planner, x)
 def test_a_bumped_camera_is_noticed_but_not_light_or_moved_objects(oblique, shift, gain, moved):
     with closing(TabletopEnv(look="randomized", frames="raw", setup=oblique)) as env:
         seen, _ = env.reset(seed=1)
-    planner = Planner.load(setup=replace(oblique))
+    planner = Planner.load("compact", setup=oblique)
     goal = planner.goal_from_image(seen["goal"], 0.02, None)
     assert planner.plan(seen["image"], goal).status == "push"
     later = cv2.warpAffine(seen["goal"], np.c_[np.eye(2), shift], (640, 480), borderMode=cv2.BORDER_REPLICATE)

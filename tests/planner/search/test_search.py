@@ -59,7 +59,7 @@ def test_every_push_that_the_search_allows_passes_the_safety_check(problem, seed
     pushes = sampler.propose(poses, moves[:, 0])
     for push in pushes[sampler.allowed(poses, pushes)]:
         safety.check_push(push, sampler.scene, sampler.setup, sampler.keep_out)
-    with pytest.raises(Refusal, match="come down on an object"):
+    with pytest.raises(Refusal, match="would come down"):
         safety.check_push(
             np.tile(sampler.scene.objects[seed % 5].outline[0], 2), sampler.scene, sampler.setup, ()
         )
@@ -72,6 +72,9 @@ def test_moving_and_turning_the_table_moves_the_pushes_and_their_outcomes(proble
         return rotate(points[..., :2], turn) + shift
 
     sampler, (poses, moves) = problem.sampler, candidates(problem, 0, 16)
+    sampler = replace(
+        sampler, scene=replace(sampler.scene, hazards=None)
+    )  # a map of the look, which stays put
     scene = sampler.scene.of(
         found.moved(np.r_[moved(found.slot), turn], sampler.scene.layout) for found in sampler.scene.objects
     )

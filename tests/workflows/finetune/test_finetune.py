@@ -29,19 +29,7 @@ from slotpush.workflows.replay.scoring import replay, simulate
 from slotpush.world_model.model import MODEL_FILE, WorldModel
 from slotpush.world_model.training import adaptation
 
-QUICK = Effort(
-    10,
-    10,
-    1,
-    16,
-    12,
-    Schedule(3, 4, 2e-4, 0.0),
-    Schedule(80, 32, 1e-3, 0.0),
-    3,
-    2,
-    Schedule(2, 1, 2e-4),
-    Schedule(2, 8, 2e-4),
-)
+QUICK = Effort(10, 10, 16, 12, Schedule(80, 32, 1e-3, 0.0), 3, 2, Schedule(2, 1, 2e-4), Schedule(2, 8, 2e-4))
 RADIUS = 0.008
 LANES = np.linspace(-0.03, 0.03, 40)
 PUSHES = np.array([(lane, -0.04, lane, 0.0) for lane in LANES])
@@ -126,8 +114,7 @@ def test_the_command_writes_a_bundle_that_predicts_as_reported(config, run, tmp_
 @pytest.mark.parametrize(
     ("table", "name"),
     [
-        ("{width: 0.4, height: 0.3}", "everyday"),
-        ("{width: 0.8, height: 0.7}", "compact"),
+        ("{width: 0.4, height: 0.3}", "compact"),
         ("{width: 0.8, height: 0.7}", "flat"),
     ],
 )
@@ -140,7 +127,7 @@ def test_a_library_tunes_every_part_on_another_table(library, tmp_path, table, n
     # Frames at the wrong scale would put the slots far from the objects, which scores as no motion.
     assert results["after"]["position_error_mm"] < 0.35 * results["no_motion"]["position_error_mm"]
     parts = {key.partition(".")[0] for key in changed(tmp_path / "run", first)}
-    assert parts == {"slots", "dynamics"} | ({"glimpse"} if name != "flat" else set())
+    assert parts == ({"dynamics"} if name == "flat" else {"slots", "glimpse", "dynamics"})
     assert WorldModel.load(tmp_path / "run")[1]["ranges"]["pusher_radius"][1] == 0.016
 
 

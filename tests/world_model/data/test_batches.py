@@ -1,4 +1,4 @@
-"""A batch is the same for any number of ranks and loaders, and a rank reads only its own shards."""
+"""A batch is the same for any number of ranks and loaders."""
 
 from contextlib import closing
 from pathlib import Path
@@ -10,16 +10,22 @@ import torch
 from slotpush import SlotpushError
 from slotpush.core.schedule import Schedule
 from slotpush.core.setup import Workspace
-from slotpush.world_model.data import frames as frames_module
+from slotpush.planner.perception.detection import prism
 from slotpush.world_model.data import slot_cache
 from slotpush.world_model.data.frames import Frames
-from slotpush.world_model.data.slot_batches import Prefetcher, SlotBatches
+from slotpush.world_model.data.prefetcher import Prefetcher
 from slotpush.world_model.data.slot_cache import SlotStream
+from slotpush.world_model.data.still_batches import CropBatches
+from slotpush.world_model.data.still_sources import FrameStills
 from slotpush.world_model.training.checkpoint import save_checkpoint
 from slotpush.world_model.training.distributed import Ranks
 
 SHARDS = tuple(sorted((Path(__file__).parents[2] / "fixtures" / "v1" / "dataset").glob("*.h5")))
-FRAMES, SCHEDULE, CPU = Frames(SHARDS, Workspace(), "masks"), Schedule(8, 16, 1.0), torch.device("cpu")
+STILLS, SCHEDULE, CPU = (
+    FrameStills(Frames(SHARDS, Workspace(), "masks")),
+    Schedule(8, 16, 1.0),
+    torch.device("cpu"),
+)
 
 
 def spy(monkeypatch, module, name):
@@ -44,28 +50,22 @@ def draw(stream, step, size):
 @pytest.mark.parametrize("count", [2, 3, 5])
 def test_the_ranks_crops_make_up_the_whole_batch(count):
     for step in (0, 3, 5):
-        whole = SlotBatches(FRAMES, SCHEDULE, 0)[step]
+        whole = CropBatches(STILLS, SCHEDULE, 0)[step]
         ranks = [Ranks(rank, count) for rank in range(count)]
-        parts = [SlotBatches(FRAMES, SCHEDULE, 0, r)[step] for r in ranks if r.share(len(whole[0]))]
+        parts = [CropBatches(STILLS, SCHEDULE, 0, r)[step] for r in ranks if r.share(len(whole[0]))]
         assert all(map(torch.equal, whole, map(torch.cat, zip(*parts, strict=True))))
 
 
-def test_each_rank_crops_its_own_shards(monkeypatch):
-    opened = spy(monkeypatch, frames_module, "open_shard")
-    for rank, own in enumerate((SHARDS[:2], SHARDS[2:])):
-        opened.clear()
-        SlotBatches(FRAMES, SCHEDULE, 0, Ranks(rank, 2))[0]
-        assert set(opened) == set(own)
-
-
-def test_shards_are_drawn_by_their_weights(monkeypatch):
-    opened = spy(monkeypatch, frames_module, "open_shard")
-    Frames(SHARDS, Workspace(), "masks", (0.1, 0.0, 0.6, 0.3)).sample(20, np.random.default_rng(0))
-    assert [opened.count(shard) for shard in SHARDS] == [2, 0, 12, 6]
+def test_a_frames_masks_become_footprints_in_the_tables_frame():
+    still, _ = STILLS.one(np.random.default_rng(0))
+    assert len(still.footprints) == still.labels.max() > 0
+    for label, footprint in enumerate(still.footprints, 1):
+        filled, shown = prism(footprint, 0, still.canvas), still.labels == label
+        assert (filled & shown).sum() > 0.75 * (filled | shown).sum()
 
 
 def test_loaders_give_the_same_batches_from_any_step():
-    batches = SlotBatches(FRAMES, SCHEDULE, 0)
+    batches = CropBatches(STILLS, SCHEDULE, 0)
     with closing(Prefetcher(batches, loaders=1, pinned=False)) as ahead:
         for step in range(4, 8):
             assert all(map(torch.equal, ahead.get(step), batches[step]))
@@ -73,7 +73,7 @@ def test_loaders_give_the_same_batches_from_any_step():
 
 def test_a_damaged_shard_is_named_while_cropping(tmp_path):
     (tmp_path / "shard.h5").write_bytes(SHARDS[0].read_bytes()[:-100])
-    batches = SlotBatches(Frames((tmp_path / "shard.h5",), Workspace(), "masks"), SCHEDULE, 0)
+    batches = CropBatches(FrameStills(Frames((tmp_path / "shard.h5",), Workspace(), "masks")), SCHEDULE, 0)
     with pytest.raises(SlotpushError, match=r"shard.h5 is damaged"):
         Prefetcher(batches, 0, False).get(0)
 

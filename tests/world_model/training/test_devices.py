@@ -11,28 +11,30 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from slotpush import SlotpushError
 from slotpush.core.schedule import Schedule, TrainConfig
 from slotpush.core.setup import Workspace
+from slotpush.planner.bundles import SHIPPED
 from slotpush.world_model.data.frames import Frames
-from slotpush.world_model.data.slot_batches import SlotBatches
 from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
+from slotpush.world_model.data.still_sources import FrameStills
 from slotpush.world_model.model import WorldModel
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.dynamics import DynamicsLosses
-from slotpush.world_model.training.slots import SlotLosses
+from slotpush.world_model.training.encoder import EncoderLosses
 from slotpush.world_model.training.stages import train
 from slotpush.world_model.training.trainer import Descent
 
 ROOT = Path(__file__).parents[3]
 DATA, BUNDLE = ROOT / "tests/fixtures/v1/dataset", ROOT / "tests/fixtures/v1/bundle"
-FRAMES, SCHEDULE = Frames(tuple(sorted(DATA.glob("*.h5"))), Workspace(), "masks"), Schedule(60, 8, 1e-3)
+FRAMES, SCHEDULE = Frames(tuple(sorted(DATA.glob("*.h5"))), Workspace(), "masks"), Schedule(60, 2, 1e-3)
 with_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that sees no GPU")
-each_part = pytest.mark.parametrize("part", ["slots", "dynamics"])
+each_part = pytest.mark.parametrize("part", ["slots", "glimpse", "dynamics"])
 
 
 def objective(part, tuning, folder, device="cpu"):
-    model = WorldModel.load(BUNDLE)[0].to(device)
-    if part == "slots":
-        return model.slots, SlotLosses(model.slots, SlotBatches(FRAMES, SCHEDULE, 0), tuning)
+    model = WorldModel.load(SHIPPED["compact"] if part != "dynamics" else BUNDLE)[0].to(device)
+    if part != "dynamics":
+        network = getattr(model, part)
+        return network, EncoderLosses(network, FrameStills(FRAMES), SCHEDULE, 0, tuning)
     cache_shard(FRAMES, FRAMES.shards[0], model.config.layout, folder / "cache")
     stream = SlotStream([folder / "cache"], 0, torch.device(device))
     return model.dynamics, DynamicsLosses(model.dynamics, stream, 8, tuning)
@@ -104,7 +106,7 @@ def test_the_benchmark_needs_no_simulator():
     result = json.loads(
         subprocess.check_output([sys.executable, "-c", script, ROOT / "benchmarks/train.py", *flags])
     )
-    for part in ("slots", "dynamics"):
+    for part in ("slots", "glimpse", "dynamics"):
         plain, tuned = (result[part][path]["samples_per_cpu_second"] for path in ("eager_float32", "tuned"))
         assert result[part]["speedup"] == pytest.approx(tuned / plain)
 
@@ -129,6 +131,6 @@ def test_on_cuda_the_tuned_step_never_waits_and_learns_as_the_plain_one(part, tm
 
 @with_gpu
 def test_a_model_trained_on_cuda_loads_on_the_cpu(tmp_path):
-    model, about = WorldModel.load(train([DATA], tmp_path, TrainConfig(SCHEDULE, SCHEDULE), "cuda", BUNDLE))
+    model, about = WorldModel.load(train([DATA], tmp_path, TrainConfig(*[SCHEDULE] * 3), "cuda"))
     assert about["provenance"]["device"] == "cuda"
     assert all(weights.is_cpu and weights.isfinite().all() for weights in model.parameters())

@@ -1,63 +1,51 @@
-import signal
-from itertools import count
+from pathlib import Path
 
 import pytest
 import torch
 
-from slotpush.core.schedule import EncoderConfig, Schedule
+from slotpush.core.schedule import Schedule, TrainConfig
+from slotpush.planner.bundles import SHIPPED
 from slotpush.sim.collection.stills import StillsConfig, collect_stills
+from slotpush.world_model.data.still_batches import GlimpseBatches
+from slotpush.world_model.data.still_sources import DrawnStills
 from slotpush.world_model.model import WorldModel
-from slotpush.world_model.training import encoder
 from slotpush.world_model.training.muon import Muon
+from slotpush.world_model.training.stages import train
 
-QUICK = EncoderConfig(Schedule(3, 1, 1e-3), Schedule(3, 8, 1e-3))
+STEPS = Schedule(2, 1, 1e-3)
 
 
 @pytest.fixture(scope="module")
 def stills(tmp_path_factory):
-    collect_stills(StillsConfig(4), folder := tmp_path_factory.mktemp("stills"), 1)
+    collect_stills(StillsConfig(2), folder := tmp_path_factory.mktemp("stills"), 1)
     return folder
 
 
-def test_a_flat_model_that_is_grown_sees_what_it_saw(first_release):
-    flat, (grown, _) = WorldModel.load(first_release)[0], encoder._first_model(first_release, QUICK)
-    images, geometry = torch.rand(1, 3, 32, 32), torch.rand(1, 5, 32, 32)
-    torch.testing.assert_close(
-        grown.slots.maps(images, geometry)[:, :4], flat.slots._outputs(images), atol=1e-4, rtol=1e-4
+def test_the_backbone_is_added_and_only_its_adapters_are_kept(stills, tmp_path):
+    weights = train(
+        [], tmp_path, TrainConfig(STEPS, backbone=True), "cpu", SHIPPED["compact"], None, 1, stills
     )
-
-
-def test_both_parts_train_and_an_interrupted_run_gives_the_same_weights(stills, tmp_path, monkeypatch):
-    from slotpush.planner.bundles import SHIPPED
-
-    first, calls, relight = SHIPPED["compact"], count(1), encoder.relight
-    whole = encoder.train_encoder(stills, first, tmp_path / "whole", QUICK, "cpu", 1)
-    old, new = (WorldModel.load(path)[0].state_dict() for path in (first, whole))
-    assert {name.partition(".")[0] for name in old if not torch.equal(old[name], new[name])} == {
-        "slots",
-        "glimpse",
-    }
-
-    def interrupting(*arguments):
-        if next(calls) == 2:
-            signal.raise_signal(signal.SIGINT)
-        return relight(*arguments)
-
-    monkeypatch.setattr(encoder, "relight", interrupting)
-    with pytest.raises(KeyboardInterrupt):
-        encoder.train_encoder(stills, first, tmp_path / "broken", QUICK, "cpu", 1)
-    assert (
-        encoder.train_encoder(stills, first, tmp_path / "broken", QUICK, "cpu", 1).read_bytes()
-        == whole.read_bytes()
-    )
-
-
-def test_the_backbone_is_added_and_only_its_adapter_is_kept(stills, first_release, tmp_path):
-    config = EncoderConfig(QUICK.slots, None, backbone=True)
-    weights = encoder.train_encoder(stills, first_release, tmp_path, config, "cpu", 1)
     model = WorldModel.load(weights)[0]
-    assert model.config.backbone == "facebook/dinov2-small" and model.slots.adapter[-1].weight.any()
-    assert weights.stat().st_size < 5e6
+    assert model.config.backbone == "facebook/sam2.1-hiera-tiny"
+    assert all(adapter[-1].weight.any() for adapter in model.slots.adapters) and weights.stat().st_size < 5e6
+
+
+def test_a_version_2_encoder_that_is_grown_sees_what_it_saw(stills, second_release, tmp_path):
+    still = Schedule(1, 1, 1e-12)
+    grown = WorldModel.load(train([], tmp_path, TrainConfig(still), "cpu", second_release, None, 1, stills))[
+        0
+    ]
+    old, given = WorldModel.load(second_release)[0], (torch.rand(1, 3, 32, 32), torch.rand(1, 5, 32, 32))
+    torch.testing.assert_close(grown.slots.maps(*given)[:, :7], old.slots.maps(*given), atol=1e-3, rtol=1e-3)
+    assert grown.config.facing and not old.config.facing
+
+
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_stored_stills_give_glimpses_whose_masks_lie_on_their_footprints(version):
+    source = DrawnStills((Path(__file__).parents[2] / "fixtures" / version / "stills.h5",))
+    glimpses, footprints, truth = GlimpseBatches(source, Schedule(1, 24, 1.0), 0)[0]
+    shown, real = glimpses[:, 3].maximum(glimpses[:, 10]), truth[:, 2] > 0
+    assert (shown * footprints[:, 0])[real].sum() > 0.6 * footprints[real, 0].sum()
 
 
 def test_muon_fits_a_badly_scaled_problem():

@@ -11,6 +11,7 @@ from slotpush.core.camera.canvas import Canvas
 JUNK, HAND, ARM = 253, 254, 255
 MOST_OBJECTS = 32  # in one still
 RING_POINTS = 128
+SHARD_STILLS = 50
 HEIGHT_UNIT = 0.001  # m, in a height map
 
 
@@ -22,7 +23,7 @@ class Still:
     camera: Canvas  # as it truly was
     calibrated: bool  # whether the encoder may know that
     labels: np.ndarray  # i + 1 on what shows of object i
-    height_map: np.ndarray  # uint8, in HEIGHT_UNIT
+    height_map: np.ndarray  # whole numbers of HEIGHT_UNIT
     footprints: np.ndarray  # (K, RING_POINTS, 2), in the table frame; filled even-odd, they keep their holes
     heights: np.ndarray  # (K,)
 
@@ -37,6 +38,7 @@ class Still:
             "image": self.image,
             "pitch": np.float32(self.camera.pitch),
             "calibrated": self.calibrated,
+            "facing": self.camera.facing,
             "truth/camera": np.array([*(self.camera.eye or ()), self.camera.plane], np.float32),
             "truth/mask": self.labels,
             "truth/height_map": self.height_map,
@@ -55,6 +57,9 @@ class StillShard:
         self._maps = [file[key] for key in ("image", "truth/mask", "truth/height_map", "truth/footprints")]
         keys = "pitch", "calibrated", "truth/camera", "truth/heights"
         self._pitches, self._calibrated, self._cameras, self._heights = (file[key][:] for key in keys)
+        self._facing = (
+            file["facing"][:] if "facing" in file else np.zeros(len(self), bool)
+        )  # version 1 is level
 
     def __len__(self) -> int:
         return len(self._pitches)
@@ -62,7 +67,13 @@ class StillShard:
     def __getitem__(self, row: int) -> Still:
         image, labels, height_map, footprints = (maps[row] for maps in self._maps)
         (x, y, z, plane), laid = self._cameras[row].tolist(), self._heights[row] > 0
-        camera = Canvas(image.shape[:2], float(self._pitches[row]), plane=plane, eye=(x, y, z))
+        camera = Canvas(
+            image.shape[:2],
+            float(self._pitches[row]),
+            plane=plane,
+            eye=(x, y, z),
+            facing=bool(self._facing[row]),
+        )
         return Still(
             image,
             camera,

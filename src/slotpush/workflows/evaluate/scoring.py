@@ -94,7 +94,7 @@ def _inputs(trial: Trial) -> dict[str, str]:
         from slotpush.core.library.mesh import source_hashes  # trimesh takes a second to import
 
         files["meshes"] = hashlib.sha256(json.dumps(list(map(source_hashes, meshes))).encode()).hexdigest()
-    return read_manifest(locate(trial.bundle))["sha256"] | files
+    return read_manifest(locate(trial.bundle, Setup.load(trial.setup)))["sha256"] | files
 
 
 def _run_chunk(chunk: _Chunk) -> None:

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from slotpush.core.encoding.backbone import fetch_backbone
 from slotpush.core.setup import Setup
 from slotpush.export.graphs import graph_modules, in_torch
 from slotpush.export.manifest import describe
-from slotpush.planner.bundles import open_graph
+from slotpush.planner.bundles import fetch_backbone, open_graph
 from slotpush.planner.model import Model
 from slotpush.world_model.model import WorldModel
 
 
 def as_planners(model: WorldModel, about: dict[str, Any], setup: Setup) -> Model:
+    manifest = describe(model, about)
     graphs = {name: in_torch(module) for name, module in graph_modules(model).items()}
     if model.config.backbone:
-        graphs["backbone"] = open_graph(fetch_backbone())
-    return Model(describe(model, about), graphs, setup)
+        graphs["backbone"] = open_graph(fetch_backbone(manifest))
+    return Model(manifest, graphs, setup)

@@ -143,7 +143,7 @@ class RecordingSource:
 def _sample(recording: Recording, row: int, encoder: Model) -> Batch | None:
     perceiver = Perceiver(encoder.encoder, encoder.layout, encoder.setup)
     try:
-        before, after = (perceiver.perceive(Frame(image)) for image in recording.images(row))
+        before, after = (perceiver.reference(Frame(image)) for image in recording.images(row))
     except Refusal:
         return None
     first, second, push = map(_tensor, (before.slots, after.slots, np.array(recording.pushes[row].push)))

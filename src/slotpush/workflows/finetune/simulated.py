@@ -1,11 +1,11 @@
 """Fine-tuning's simulated pushes: of a user's library, and of generated shapes that must not be forgotten."""
 
+import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,43 +14,22 @@ from tqdm import tqdm
 from slotpush.core.errors import require
 from slotpush.core.formats.dataset import find_shards, open_shard
 from slotpush.core.formats.files import sha256
-from slotpush.core.schedule import EncoderConfig
+from slotpush.core.schedule import TrainConfig
 from slotpush.core.setup import Setup, Workspace
 from slotpush.sim.collection.shards import CollectConfig, collect
 from slotpush.sim.collection.stills import StillsConfig, collect_stills
 from slotpush.sim.objects.library import load_library
 from slotpush.workflows.finetune.drafts import as_planners
 from slotpush.workflows.finetune.source import Case, Effort, Errors, score
-from slotpush.world_model.data.frames import Frame, Frames
 from slotpush.world_model.data.slot_cache import Batch
-from slotpush.world_model.model import RESOLUTION, WorldModel
+from slotpush.world_model.model import WorldModel
 from slotpush.world_model.training.adaptation import seen_sample
-from slotpush.world_model.training.encoder import train_encoder
-from slotpush.world_model.training.slots import train_slots
+from slotpush.world_model.training.stages import train
 
 FIRST_SEED = 500_000  # clear of the pipeline's, so that held-out scenes are new to the first weights too
 FOUND_WITHIN = 0.02  # m between an object and its slot
 _KEYS = ("has_push", "push", "pusher_radius")
 _TRUTH = ("truth/touched", "truth/poses", "truth/symmetry")
-
-
-@dataclass(frozen=True)
-class _PlannerFrames(Frames):
-    """Framed as the planner does: a small table is padded to the model's square, and a large one shrunk."""
-
-    model_span: float = 0.0
-
-    @property
-    def span(self) -> float:
-        return max(self.model_span, super().span)
-
-    def _read(self, file: Any, rows: Iterable[int]) -> Iterator[Frame]:
-        size = (2 * RESOLUTION,) * 2
-        for image, labels in super()._read(file, rows):
-            yield (
-                cv2.resize(image, size, interpolation=cv2.INTER_AREA),
-                cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT),
-            )
 
 
 class Simulated:
@@ -86,14 +65,6 @@ class Simulated:
                 )
         require(cases, f"No push in {self._test} touched an object. Is the workspace too small for them?")
         return cases
-
-
-def _frames(model: WorldModel, *folders: Path) -> Frames:
-    """Each folder is drawn from equally often."""
-    sets = [find_shards(folder) for folder in folders]
-    shards = tuple(path for paths, _ in sets for path in paths)
-    weights = tuple(1 / len(paths) for paths, _ in sets for _ in paths)
-    return _PlannerFrames(shards, Workspace(**sets[0][1]["workspace"]), "masks", weights, model.config.span)
 
 
 def _encoded(
@@ -161,15 +132,15 @@ class LibrarySource:
     def prepare(self, model: WorldModel, out: Path) -> int:
         effort, config, looks = self._effort, self._config, out / "data" / "looks"
         self._data = Simulated(config, effort.held_out, self._about, out / "data" / "own", self._workers)
-        if model.config.glimpse:
+        if model.config.facing:
             collect_stills(StillsConfig(effort.stills, config.seed + 2, config.library), looks, self._workers)
-            schedules = EncoderConfig(effort.segmenter, effort.glimpse, seed=self._seed)
-            tuned = train_encoder(looks, self._bundle, out / "encoder", schedules, "cpu", self._workers)
+            schedules = TrainConfig(effort.segmenter, effort.glimpse, seed=self._seed)
+            tuned = train([], out / "encoder", schedules, "cpu", self._bundle, None, self._workers, looks)
             model.load_state_dict(WorldModel.load(tuned)[0].state_dict())
-            return effort.own
-        varied = replace(config, seed=config.seed + 2, generated=0.5, look="randomized", episode_pushes=1)
-        collect(replace(varied, pushes=effort.looks), looks, self._workers)
-        train_slots(model.slots, _frames(model, self._data.learn, looks), effort.slots, out, self._seed)
+        else:
+            warnings.warn(
+                f"{self._bundle} has an older format, so its encoder is kept as it is.", stacklevel=2
+            )
         return effort.own
 
     def samples(self, model: WorldModel) -> Iterator[Batch]:

@@ -1,7 +1,7 @@
 """What fine-tuning learns from, and for how long."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,21 +23,13 @@ class Effort:
 
     own: int = 2500  # of a library's objects
     held_out: int = 500
-    looks: int = 200  # scenes on other tables, in other light, so that the encoder does not forget those
     familiar: int = 500  # of generated shapes, on which the transition is held to its first predictions
     familiar_held_out: int = 200
-    slots: Schedule = Schedule(400, 12, 2e-4, 0.0, 100)  # noqa: RUF009
     dynamics: Schedule = Schedule(1500, 128, 5e-4, 0.0, 250)  # noqa: RUF009
     steps_per_push: float = 2.0  # a short log gets fewer steps than `dynamics` allows
-    # In place of `looks` and `slots`, for a model that sees solids.
-    stills: int = 400
-    segmenter: Schedule = Schedule(250, 8, 2e-4, 0.0, 100)  # noqa: RUF009
-    glimpse: Schedule = Schedule(250, 32, 2e-4, 0.0, 100)  # noqa: RUF009
-
-    def record(self, model: WorldModel) -> dict[str, Any]:
-        """The settings that this kind of model uses."""
-        unused = ("looks", "slots") if model.config.glimpse else ("stills", "segmenter", "glimpse")
-        return {key: value for key, value in asdict(self).items() if key not in unused}
+    stills: int = 300
+    segmenter: Schedule = Schedule(250, 5, 2e-4, 0.0, 100)  # noqa: RUF009
+    glimpse: Schedule = Schedule(250, 36, 2e-4, 0.0, 100)  # noqa: RUF009
 
 
 class Source(Protocol):

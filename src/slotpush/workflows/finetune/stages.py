@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ def tune(config: FinetuneConfig, out: Path, workers: int | None = None) -> dict[
     read_manifest(bundle)
     first, about = WorldModel.load(bundle)
     source = _source(config, bundle, about, workers)
-    record = {**source.record, "weights": sha256(bundle / MODEL_FILE), "seed": seed, **effort.record(first)}
+    record = {**source.record, "weights": sha256(bundle / MODEL_FILE), "seed": seed, **asdict(effort)}
     with claim_folder(out, "finetune", record):
         if (out / RESULTS_FILE).exists() and (out / MODEL_FILE).exists():
             return read_json(out / RESULTS_FILE)

@@ -36,7 +36,7 @@ class Inputs:
         )
         planner = Planner.load(self.bundle, seed=self.seed, setup=self.setup, library=self.library)
         if self.goal is None or not self._pictured:
-            return planner, self.goal and planner.goal_from_file(self.goal)
+            return planner, planner.goal_from_file(self.goal) if self.goal else None
         frame, tolerances = read_snapshot(self.goal), (self.position_tolerance, self.angle_tolerance)
         return planner, planner.goal_from_image(
             frame.image, *tolerances, facing=self.facing, others=self.others, **extras(frame)

@@ -1,8 +1,6 @@
-"""The adapter for bundles of format version 1, and for flat models: a mask is a top face,
-and so a footprint.
-"""
+"""The encoder of a version 1 bundle: a mask is a top face, and so a footprint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,9 +13,8 @@ from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.detection import CONFIDENT, LIKELY, Detection, trace
-from slotpush.planner.perception.encoders.interface import Segments, bodies, finite
+from slotpush.planner.perception.segments import Segments, bodies, finite
 
-SAME_SHARE = 0.6  # of each of two masks must lie on the other, for both to show one object
 # These models say nothing of their own errors, so the grey in a mask stands in for that.
 SOLIDITY, CONFIDENCE = (0.5, 0.7, 0.72, 1), (0, LIKELY, CONFIDENT, 1)
 BLUR, ERROR = (0.11, 0.3), (0.0004, 0.0027)
@@ -27,12 +24,8 @@ class FlatEncoder:
     def __init__(
         self, graphs: Mapping[str, Graph], manifest: Mapping[str, Any], layout: SlotLayout, setup: Setup
     ) -> None:
-        self._graphs, self._setup, self._layout, trained = (
-            graphs,
-            setup,
-            layout,
-            float(manifest["image"]["span"]),
-        )
+        self._graphs, self._setup, self._layout = graphs, setup, layout
+        trained = float(manifest["image"]["span"])
         # A smaller table is padded to the trained square. A larger one is shrunk to it, and scaled back.
         span = max(trained, setup.workspace.width, setup.workspace.height)
         self.canvas = Canvas((IMAGE_SIZE, IMAGE_SIZE), span / IMAGE_SIZE, plane=setup.object_height)
@@ -42,31 +35,25 @@ class FlatEncoder:
     def canvas_about(self, radius: float) -> Canvas:
         return self.canvas
 
-    def segment(self, view: View, careful: bool = False) -> Segments:
-        masks, foreign = [], []
-        for turns in range(4 if careful else 1):
-            outputs = finite(self._graphs["encoder"](np.rot90(view.image, turns)[None].copy()))
-            slots, others = (np.rot90(maps[0], -turns, (-2, -1)).copy() for maps in outputs[2:])
-            masks += [body for mask in slots for body in bodies(mask)]
-            foreign.append(others)
-        others = np.median(foreign, 0)
-        masks = _agreed(np.stack(masks)) if careful and masks else masks
-        return Segments(view, masks, others, others, np.full_like(others, self._setup.object_height))
+    def segment(self, view: View, check_depth: bool = False, count: int | None = None) -> Segments:
+        masks, foreign = (maps[0] for maps in finite(self._graphs["encoder"](view.image[None]))[2:])
+        heights = np.full_like(foreign, self._setup.object_height)
+        return Segments(
+            view, [body for mask in masks for body in bodies(mask)], foreign, foreign, heights, walls=4
+        )
 
-    def describe(self, segments: Segments, careful: bool = False) -> list[Detection]:
-        if not segments.masks:
+    def describe(self, segments: Segments, masks: Sequence[np.ndarray]) -> list[Detection]:
+        if not masks:
             return []
-        slots, identity = self._graphs["state"](segments.view.image[None], np.stack(segments.masks)[None])
+        slots, identity = self._graphs["state"](segments.view.image[None], np.stack(masks)[None])
         found = []
-        for slot, logits, mask in zip(slots[0] * self._scale, identity[0], segments.masks, strict=True):
+        for slot, logits, mask in zip(slots[0] * self._scale, identity[0], masks, strict=True):
             edge = sum(np.diff(mask > 0.5, axis=axis).sum() for axis in (0, 1))
             error = np.interp((mask * (1 - mask)).sum() / max(edge, 1), BLUR, ERROR)
             confidence = np.interp(np.square(mask).sum() / mask.sum(), SOLIDITY, CONFIDENCE)
             outline = trace(mask, segments.canvas)
             found.append(Detection(slot, logits, outline, mask, self._setup.object_height, error, confidence))
         return found
-
-    detect = describe
 
     def at_height(self, found: Detection, height: float) -> Detection:
         """Frames are rectified to one height. Correct an object that is known to have another."""
@@ -78,16 +65,3 @@ class FlatEncoder:
         slot[SIZE] *= shrink
         slot[self._layout.outline] *= shrink
         return replace(found, slot=slot, outline=below + (found.outline - below) * shrink, height=height)
-
-
-def _agreed(masks: np.ndarray) -> list[np.ndarray]:
-    """The masks of several looks at one image -> the mean mask of each object that two or more found."""
-    areas = masks.sum((1, 2))
-    kept: list[int] = []
-    shared = np.array([np.minimum(mask, masks).sum((1, 2)) for mask in masks])
-    same = shared > SAME_SHARE * np.maximum(areas[:, None], areas)
-    # Where looks part or join objects differently, the reading that most of them share comes first.
-    for row in np.argsort(-same.sum(1), kind="stable"):
-        if same[row].sum() > 1 and (shared[row, kept] < 0.5 * np.minimum(areas[row], areas[kept])).all():
-            kept.append(row)
-    return [masks[same[row]].mean(0) for row in kept]

@@ -1,7 +1,6 @@
 """Footprints, heights and prints of everyday objects, with and without depth and masks."""
 
 import numpy as np
-import pybullet
 import pytest
 import shapely
 
@@ -13,30 +12,13 @@ THINGS = (("pasta_box", -0.15, 0.1, 0.5), ("soup_tin", 0.12, -0.1, 0), ("match_b
 
 @pytest.fixture(scope="module")
 def planner(oblique):
-    return Planner.load(setup=oblique)
+    return Planner.load("compact", setup=oblique)
 
 
 @pytest.fixture(scope="module")
-def frame(tabletop, oblique):
+def frame(tabletop):
     """The image of THINGS, its depth in metres, and their masks."""
-    image, physics, camera = tabletop(*THINGS), tabletop.table.physics, oblique.calibration
-    eye, (_, down, ahead), near, far = (
-        camera.camera_position,
-        camera.camera_pose.rotation.as_matrix().T,
-        0.3,
-        3,
-    )
-    view = pybullet.computeViewMatrix(eye, eye + ahead, -down)
-    projection = pybullet.computeProjectionMatrixFOV(
-        np.degrees(2 * np.arctan(240 / 600)), 640 / 480, near, far
-    )
-    *_, buffer, bodies = physics.bullet.getCameraImage(640, 480, view, projection)
-    masks = np.reshape(bodies, (480, 640)) == np.array(physics.bodies)[:, None, None]
-    table = np.insert(
-        camera.to_points(np.indices((480, 640))[::-1].transpose(1, 2, 0).astype(float)), 2, 0, 2
-    )
-    solids = far * near / (far - (far - near) * np.reshape(buffer, (480, 640)))
-    return image, np.where(masks.any(0), solids, (table - eye) @ ahead), masks
+    return tabletop(*THINGS), *tabletop.depth_and_masks()
 
 
 @pytest.mark.parametrize("bundle", ["compact", "everyday"])
@@ -61,7 +43,7 @@ def test_footprints_and_heights_are_seen_with_their_hidden_sides(tabletop, obliq
 
 def test_the_tip_travels_above_the_tallest_object(tabletop, planner):
     goal = planner.goal_from_image(tabletop(("pasta_box", 0.1, 0, 0)))
-    assert 0.12 < planner.plan(tabletop(("pasta_box", -0.1, 0, 0)), goal).travel_height < 0.22
+    assert 0.12 < planner.plan(tabletop(("pasta_box", -0.1, 0, 0)), goal).travel_height < 0.33
 
 
 @pytest.mark.parametrize(

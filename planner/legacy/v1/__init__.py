@@ -1,0 +1,1 @@
+"""Bundles of format version 1, whose masks are top faces."""

@@ -1,0 +1,211 @@
+"""A bundle's encoder: a segmenter, and then a glimpse of each slot that gives its footprint."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.encoding.inputs import HEIGHT_SCALE, HEIGHTS, SIDE, View, Window
+from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.setup import Setup
+from slotpush.planner.bundles import Graph
+from slotpush.planner.perception.depth import JUMP, check_registration, measured_height, solid_points, steps
+from slotpush.planner.perception.detection import Detection, evenly, palette, trace
+from slotpush.planner.perception.occlusion import rejoined
+from slotpush.planner.perception.segments import Segments, finite, grown
+from slotpush.planner.perception.slots import Grouping
+from slotpush.planner.perception.views import framing, whole_shape
+
+
+@dataclass(frozen=True)
+class GlimpseConfig:
+    glimpses: int = 3  # at most, until a window fits its footprint
+    settled: float = 0.13  # the share of a window by which the next may differ from it
+    least_lean: float = 0.45  # at this lean, parallax and the network's guess say as much of a height
+    gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
+    typical: float = 0.001  # square metres that show. The odds of an object are scaled by its share of that
+    odds: tuple[float, float] = (0.25, 3.0)  # within these bounds
+    standing: float = 0.025  # m of height from depth, which earn the upper bound
+    possible: float = 0.25  # a place that is this likely to be part of a footprint is not landed on
+
+
+THIN = 0.024  # m
+# How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
+# a view shows, the more surely a true seam is seen, and the backbone sees it best.
+SEAMS = {False: (0.2, 0.42, 0.55), True: (0.42, 0.62, 0.7)}
+SURER = 0.25  # and this much more, if that leaves too many objects
+
+
+class SlotEncoder:
+    config = GlimpseConfig()
+
+    def __init__(self, graphs: Mapping[str, Graph], manifest: Mapping[str, Any], setup: Setup) -> None:
+        self._graphs, self._layout = graphs, SlotLayout(**manifest["slot"]["layout"])
+        self._pitch = float(np.clip(2 * setup.workspace.half.max() / 256, *manifest["image"]["pitch"]))
+        self.canvas = self._canvas(setup)
+
+    def _canvas(self, setup: Setup) -> Canvas:
+        """The backbone takes one size of picture, and sees best when the workspace fills it."""
+        canvas, size = framing(setup)
+        if "backbone" in self._graphs:
+            return replace(canvas, shape=(SIDE, SIDE), pitch=max(float(size.max()) / SIDE, 0.00125))
+        pitch = max(float(size.max()) / SIDE, self._pitch)
+        return replace(canvas, shape=whole_shape(size / pitch), pitch=pitch)
+
+    def canvas_about(self, radius: float) -> Canvas:
+        return Canvas(whole_shape(np.full(2, 2 * radius + 0.06) / self._pitch), self._pitch)
+
+    def at_height(self, found: Detection, height: float) -> Detection:
+        """A top is seen more exactly than a height, so a height that is known places the object better."""
+        if found.top is None or not np.isfinite(height):
+            return found
+        slot = np.r_[self.canvas.to_points(found.top, height), found.slot[2:]].astype(np.float32)
+        return replace(found, slot=slot, outline=found.outline + (slot - found.slot)[:2], height=height)
+
+    def segment(self, view: View, check_depth: bool = False, count: int | None = None) -> Segments:
+        features = self._graphs["backbone"](view.image[None]) if "backbone" in self._graphs else []
+        image, geometry = cv2.resize(view.image, None, fx=0.5, fy=0.5)[None], view.geometry()[None]
+        if check_depth and view.height_map is not None:
+            without = replace(view, height_map=None).geometry()[None]
+            by_color = self._graphs["encoder"](image, without, *features)[0][0]
+            check_registration(view, np.maximum(by_color[0], by_color[3]) > 0)
+        maps = finite(self._graphs["encoder"](image, geometry, *features))[0][0]
+        coverage, foreign, unsafe, seams = expit(maps[[0, 3, 4, 7]])
+        parts = _mere_parts(foreign, coverage, view)
+        coverage, foreign = np.minimum(coverage + foreign * parts, 1), foreign * ~parts
+        if view.height_map is not None:
+            seams = np.maximum(seams, grown(steps(view.height_map)[::2, ::2] > 2 * JUMP, 1))
+        shown = 0 if view.canvas.eye is None else 1 if view.height_map is None else 2
+        group = Grouping(seam=SEAMS[bool(features)][0 if count else shown])
+        masks = group(coverage, maps[1:3], np.exp(maps[6].clip(max=3)), seams)
+        heights = maps[5] * (2 * HEIGHT_SCALE * view.canvas.pitch)
+        return Segments(
+            view, rejoined(masks, view), foreign, unsafe, heights, seams, SEAMS[bool(features)][shown] + SURER
+        )
+
+    def describe(self, segments: Segments, masks: Sequence[np.ndarray]) -> list[Detection]:
+        """Glimpse each mask, and again about the footprint and at the height that this gives."""
+        view, everything = segments.view, np.maximum(segments.coverage, segments.foreign)
+        clouds = [solid_points(view, mask, (everything - mask).clip(0)) for mask in masks]
+        measured = [measured_height(view, mask) for mask in masks]
+        windows = {
+            row: Window.guessed(
+                mask, height or float((mask * segments.heights).sum() / mask.sum()), segments.canvas
+            )
+            for row, (mask, height) in enumerate(zip(masks, measured, strict=True))
+        }
+        found: dict[int, Detection] = {}
+        shown = dict(enumerate(clouds))
+        for attempt in range(self.config.glimpses):
+            if not windows:
+                break
+            glimpses = np.stack(
+                [w.glimpse(view, masks[row], (everything - masks[row]).clip(0)) for row, w in windows.items()]
+            )
+            places = np.array([(w.x, w.y, w.turn, w.half, w.height) for w in windows.values()], np.float32)
+            # The graph pools a window's glimpses, of which the second is mirrored.
+            glimpses = np.stack([glimpses, glimpses[..., ::-1]], 1) if attempt else glimpses[:, None]
+            certain = np.stack([window.marked(shown[row]) for row, window in windows.items()])
+            outputs = finite(self._graphs["glimpse"](glimpses, places, certain))
+            for (row, window), read in zip(list(windows.items()), zip(*outputs, strict=True), strict=True):
+                thing = self._detection(segments, masks[row], window, measured[row], read)
+                # The network is apt to leave out a handle or a prong, which the frame plainly shows.
+                if len(thin := _thin_parts(thing, segments.canvas)):
+                    shown[row] = np.vstack([clouds[row], thin])
+                found[row] = replace(thing, extent=np.vstack([thing.extent, shown[row]]))
+                windows[row] = better = Window.around(
+                    np.vstack([thing.outline, shown[row]]), thing.height, view.canvas
+                )
+                lean = np.linalg.norm(view.canvas.lean(thing.slot[:2])) * (better.height - window.height)
+                change = better.x - window.x, better.y - window.y, better.half - window.half, 2 * lean
+                if thing.confidence < 0.05 or (
+                    attempt and np.abs(change).max() < self.config.settled * window.half
+                ):
+                    del windows[row]
+        return [
+            replace(
+                found[row],
+                palette=palette(view.image, mask),
+                confidence=min(found[row].confidence, segments.solidity(mask)),
+            )
+            for row, mask in enumerate(masks)
+        ]
+
+    def _detection(
+        self,
+        segments: Segments,
+        mask: np.ndarray,
+        window: Window,
+        measured: float | None,
+        read: Sequence[Any],
+    ) -> Detection:
+        slot, shape, offset, guess, error, pattern, identity, real, descriptor, footprint, ceiling = read
+        canvas, doubt = segments.view.canvas, self.config.least_lean**2
+        # The network's guess is mixed with what parallax says: a top that lies past its footprint is higher.
+        lean = canvas.lean(slot[:2])
+        rise = ((guess - window.height) * doubt - self.config.gain * offset @ lean) / (doubt + lean @ lean)
+        height = measured or float(np.clip(window.height + rise, *HEIGHTS))
+        # Both halves of the encoder must believe in it.
+        belief = np.quantile(mask[mask >= 0.5 * mask.max()], 0.75)
+        confidence = float(real * belief) * bool(shape.max() > 0.5)
+        # Marks on a table are mostly small, and none stands up in the depth.
+        odds = np.clip(mask.sum() * segments.canvas.pitch**2 / self.config.typical, *self.config.odds)
+        odds = self.config.odds[1] if measured and measured > self.config.standing else odds
+        odds *= 1 if canvas.eye is None else 2  # from an angle, a thing shows its walls
+        confidence = float(odds * confidence / (1 + (odds - 1) * confidence))
+        outline, points = trace(shape, window.canvas) + offset, slot[self._layout.outline]
+        if np.abs(points).max() > 3 * window.half:  # the shape is too thin for the slot's own grid
+            points[:] = (evenly(outline, self._layout.points) - slot[:2]).T.ravel()
+        return Detection(
+            slot,
+            identity,
+            outline,
+            mask,
+            height,
+            float(error),
+            confidence,
+            ceiling=measured or max(float(ceiling), height),
+            measured=measured is not None,
+            extent=window.canvas.to_points(window.canvas.pixels[footprint > self.config.possible]),
+            descriptor=descriptor,
+            pattern=pattern[0] + 1j * pattern[1],
+            top=canvas.to_pixels(slot[:2] - offset, window.height),
+        )
+
+
+def _mere_parts(foreign: np.ndarray, coverage: np.ndarray, view: View) -> np.ndarray:
+    """An arm comes in from outside. What looks like one, and is the lesser part of an object, is not."""
+    if foreign.max() < 0.3:
+        return np.zeros(foreign.shape, bool)
+    rim = np.pad(np.zeros(np.subtract(foreign.shape, 4), bool), 2, constant_values=True)
+    rim |= False if view.unseen is None else grown(view.unseen[::2, ::2].copy(), 2)
+    count, found = cv2.connectedComponents((foreign + coverage > 0.3).view(np.uint8))
+    regions = np.asarray(found, int)
+    odd, plain, outer = (
+        np.bincount(regions.ravel(), m.ravel(), count) for m in (foreign, coverage, foreign * rim)
+    )
+    return ((odd < 1.5 * plain) & (outer < 1))[regions] & (regions > 0)
+
+
+def _thin_parts(found: Detection, canvas: Canvas) -> np.ndarray:
+    """The places (N, 2) of thin parts that show beyond the footprint's prism, if they are halfway up."""
+    mask, side = found.mask > 0.5, round(THIN / canvas.pitch) | 1
+    body = cv2.morphologyEx(
+        mask.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    )
+    thin = mask & ~body.view(bool)
+    beyond = thin & ~grown(found.silhouette(canvas), 2)
+    if beyond.sum() < 3:
+        return np.zeros((0, 2))
+    rows, columns = np.nonzero(thin & grown(beyond, side // 2))
+    pixels = np.stack([columns, rows], 1)[:, None] + [
+        (-0.25, -0.25),
+        (-0.25, 0.25),
+        (0.25, -0.25),
+        (0.25, 0.25),
+    ]
+    return canvas.to_points(pixels.reshape(-1, 2), found.height / 2)

@@ -1,0 +1,119 @@
+"""What the tip must clear, and where it must not come down. With depth, none of this rests on the slots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.setup import Workspace
+from slotpush.planner.perception.depth import JUMP, steps
+from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.segments import Segments, grown
+
+TALLEST = 0.3  # m; the limit for an object
+TALLEST_UNCALIBRATED = 0.12  # and where no calibration lets a height be seen
+
+
+@dataclass(frozen=True)
+class HazardConfig:
+    """Lengths are in metres."""
+
+    raised: tuple[float, float] = (0.006, 5.5)  # above the table, and in deviations of the depth's noise
+    margin: float = 0.02  # round the workspace
+    hole: float = 0.008  # a narrower gap in the depth is the edge of something that is seen
+    glass: float = 0.035  # a wider one may be something that gives no reading
+    cells: int = 256  # along the longer side of the map of room
+
+
+CONFIG = HazardConfig()
+
+
+@dataclass(frozen=True, eq=False)
+class Hazards:
+    ceiling: float  # nothing on the table is taller
+    solid: np.ndarray  # (N, 2): what stands up and has no slot. No stroke may touch it
+    _canvas: Canvas
+    _room: np.ndarray
+
+    def room(self, points: np.ndarray) -> np.ndarray:
+        """Metres from points (..., 2) to the nearest place that is not known to be bare table."""
+        columns, rows = np.moveaxis(np.nan_to_num(self._canvas.to_pixels(points)).round().astype(int), -1, 0)
+        return self._room[rows.clip(0, len(self._room) - 1), columns.clip(0, self._room.shape[1] - 1)]
+
+
+def survey(segments: Segments, things: Sequence[Detection], workspace: Workspace) -> Hazards:
+    """`things` are all that the encoder found on the table, whether objects, obstacles or fixtures."""
+    canvas = segments.canvas
+    claimed = grown(sum((thing.mask for thing in things), 0 * segments.foreign) > 0.3, 2)
+    ceilings = [_ceiling(thing, canvas) for thing in things]
+    blocked = [canvas.to_points(canvas.pixels[segments.foreign > 0.7]), *(thing.extent for thing in things)]
+    solid = np.zeros((0, 2))
+    if segments.view.height_map is not None:
+        points, pixels = _raised(segments, workspace)
+        holes, glass = (
+            _holes(segments, workspace, width) & ~claimed for width in (CONFIG.hole, CONFIG.glass)
+        )
+        blocked += [points[:, :2], canvas.to_points(canvas.pixels[holes])]
+        ceilings += [float(points[:, 2].max(initial=0)), *_bounds(glass, canvas)]
+        solid = np.unique((points[~claimed[pixels], :2] / 0.004).round(), axis=0) * 0.004
+    pitch = float(2 * workspace.half.max() + 2 * CONFIG.margin) / CONFIG.cells
+    grid, free = Canvas((CONFIG.cells, CONFIG.cells), pitch), np.ones((CONFIG.cells, CONFIG.cells), np.uint8)
+    cells = grid.to_pixels(np.vstack(blocked)).round().astype(int)
+    free[tuple(cells[((cells >= 0) & (cells < CONFIG.cells)).all(1)].T[::-1])] = 0
+    return Hazards(
+        max(ceilings, default=0.0), solid, grid, cv2.distanceTransform(free, cv2.DIST_L2, 5) * pitch
+    )
+
+
+def _ceiling(thing: Detection, canvas: Canvas) -> float:
+    if thing.measured:
+        return thing.height
+    if canvas.eye is None:
+        return TALLEST_UNCALIBRATED
+    # The network's own bound holds for things like those that it knows, and geometry's for anything.
+    return max(thing.ceiling, min(max(_bounds(thing.mask > 0.5, canvas), default=0), 2 * thing.ceiling))
+
+
+def _bounds(pixels: np.ndarray, canvas: Canvas) -> list[float]:
+    """How tall each region can be: as tall as if its farthest pixel stood right above its nearest."""
+    assert canvas.eye is not None
+    rings = cv2.findContours(pixels.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    leans = [np.linalg.norm(canvas.lean(canvas.to_points(ring[:, 0])), axis=1) + 1e-6 for ring in rings]
+    return [min(canvas.eye[2] * float(1 - lean.min() / lean.max()), TALLEST) for lean in leans]
+
+
+def raised_above(heights: np.ndarray) -> float:
+    """The height from which a point of depth is not the table's. Noise shows in what lies below the table."""
+    below = heights[::4, ::4][(heights[::4, ::4] < 0) & (heights[::4, ::4] > -0.01)]
+    return max(CONFIG.raised[0], CONFIG.raised[1] * 1.48 * -float(np.median(below)) if len(below) else 0)
+
+
+def _raised(segments: Segments, workspace: Workspace) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The points (N, 3) that stand over the workspace, but for an arm's; and their rows and columns."""
+    assert segments.view.height_map is not None
+    heights, block = segments.view.height_map, np.ones((2, 2), np.uint8)
+    raised = cv2.morphologyEx((heights > raised_above(heights)).view(np.uint8), cv2.MORPH_OPEN, block)
+    # A pixel at a jump may lie anywhere between its two sides.
+    rows, columns = np.nonzero(raised.view(bool) & (steps(heights, 3) < JUMP) & (heights > 0))
+    points = segments.view.canvas.to_points(np.stack([columns, rows], 1), heights[rows, columns])
+    inside = workspace.clearance(points) > -CONFIG.margin
+    # An arm comes in from outside. What looks like one and does not is something else.
+    regions = np.asarray(cv2.connectedComponents(grown(segments.foreign > 0.5, 2).view(np.uint8))[1], int)
+    owners = regions[rows // 2, columns // 2]
+    kept = inside & ~np.isin(owners, owners[~inside & (owners > 0)])
+    return np.column_stack([points, heights[rows, columns]])[kept], (rows[kept] // 2, columns[kept] // 2)
+
+
+def _holes(segments: Segments, workspace: Workspace, width: float) -> np.ndarray:
+    """The segmenter's pixels in gaps of the depth that are at least this wide."""
+    assert segments.view.height_map is not None
+    canvas, side = segments.canvas, round(width / segments.view.canvas.pitch) | 1
+    missing = np.isnan(segments.view.height_map).view(np.uint8)
+    holes = cv2.morphologyEx(missing, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))[::2, ::2] > 0
+    holes &= segments.foreign < 0.5
+    if segments.view.unseen is not None:
+        holes &= ~segments.view.unseen[::2, ::2]
+    holes[holes] = workspace.clearance(canvas.to_points(canvas.pixels[holes])) > 0
+    return holes

@@ -1,0 +1,144 @@
+"""An object's pose error, from laying its silhouette on its own in the goal's picture.
+
+Two footprints that were guessed apart each have their own errors. Near the goal both pictures show the same
+sides of the object, so one rim can be moved onto the other, and what is unknown of the shape cancels.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+from scipy.ndimage import map_coordinates
+
+from slotpush.core.camera.canvas import Canvas
+from slotpush.core.geometry import rotate
+from slotpush.planner.perception.depth import interior_cloud
+from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.segments import Segments, grown
+
+
+@dataclass(frozen=True)
+class RegistrationConfig:
+    """Lengths are in metres, across the line of sight."""
+
+    points: int = 120  # of a rim, at most
+    cloud: int = 400  # and of its depth
+    intrusion: float = 0.008  # a point this far above what the other depth shows is not in that picture
+    rounds: int = 6
+    noise: float = 0.001  # of a point of a rim. One that misses by much more counts for little
+    independent: float = 24.0  # a rim's points err together, and are worth this many
+    crowded: float = 0.1  # the weight of a point beside something else, which may hide the true rim
+    prior: tuple[float, float] = (0.008, 0.3)  # how far off the footprints' estimate may be; and in radians
+    gap: float = 0.004  # a point that misses by more than this is on a part that the other picture lacks
+
+
+CONFIG = RegistrationConfig()
+_FINE, _PAD = 4, 12  # a rim is traced at this many times a mask's resolution, with these pixels round it
+
+
+class Fit(NamedTuple):
+    pose: np.ndarray  # the x and y that the object's centroid must take, and its turn
+    errors: np.ndarray  # how far off that is expected to be, in metres and in radians
+    unmatched: float  # the share of the rims that have no counterpart
+    miss: float  # metres between the rims, on average
+
+
+class Silhouette:
+    def __init__(self, found: Detection, segments: Segments) -> None:
+        self.canvas, self.centre = segments.canvas, found.slot[:2].astype(float)
+        left, top, width, height = cv2.boundingRect((found.mask > 0.3 * found.mask.max()).view(np.uint8))
+        box, self._corner = (
+            np.s_[top : top + height + 2 * _PAD, left : left + width + 2 * _PAD],
+            (left - _PAD, top - _PAD),
+        )
+        mask = np.pad(found.mask, _PAD)[box]
+        inside = (cv2.resize(mask, None, fx=_FINE, fy=_FINE) > 0.5 * mask.max()).view(np.uint8)
+        outer, inner = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in (1 - inside, inside))
+        self._distance = cv2.blur(outer - inner, (3, 3)) * (self.canvas.pitch / _FINE)
+        others = segments.coverage + segments.foreign - found.mask > 0.4
+        if segments.view.unseen is not None:
+            others |= segments.view.unseen[::2, ::2]
+        self._crowded = grown(np.pad(others, _PAD, constant_values=True)[box], 2)
+        rim = np.vstack(cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
+        pixels = (rim[:: len(rim) // CONFIG.points + 1] + 0.5) / _FINE - 0.5 + self._corner
+        self.heights = _heights(found, pixels, self.canvas)
+        self.points = self.canvas.to_points(pixels, self.heights) - self.centre
+        self.offsets, self.free = self.read(pixels)
+        self.crowding = 1 - float(self.free.mean())
+        cloud, heights = interior_cloud(segments.view, found.mask), segments.view.height_map
+        self.cloud = cloud[:: len(cloud) // CONFIG.cloud + 1] - np.append(self.centre, 0)
+        # The highest that anything can be along each pixel's ray.
+        self._surface = (
+            None if heights is None else cv2.dilate(np.nan_to_num(heights, nan=9), np.ones((5, 5), np.uint8))
+        )
+
+    def intruded(self, places: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """The share of the points (..., N, 2) that lie where this picture's depth saw nothing."""
+        assert self._surface is not None
+        pixels = np.moveaxis(2 * self.canvas.to_pixels(places, heights) + 0.5, -1, 0)[::-1]
+        return np.mean(
+            heights > map_coordinates(self._surface, pixels, order=0, mode="nearest") + CONFIG.intrusion, -1
+        )
+
+    def read(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At pixels (..., 2): the distance outside the rim, and whether nothing else shows near."""
+        local = np.moveaxis(pixels - self._corner, -1, 0)[::-1]
+        distance = map_coordinates(self._distance, (local + 0.5) * _FINE - 0.5, order=1, mode="nearest")
+        return distance, ~map_coordinates(self._crowded, local, order=0, mode="nearest")
+
+
+def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray:
+    """Where each pixel's ray grazes the prism on the object's footprint."""
+    if canvas.eye is None:
+        return np.zeros(len(pixels))
+    levels = np.linspace(0, found.height, 13)
+    points = canvas.to_points(pixels[:, None], levels)
+    footprint = shapely.Polygon(found.outline) if len(found.outline) > 2 else shapely.Point(found.slot[:2])
+    apart = shapely.distance(footprint, shapely.points(points))
+    weights = np.exp((apart.min(1, keepdims=True) - apart) / CONFIG.noise)
+    return weights @ levels / weights.sum(1)
+
+
+def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True) -> Fit:
+    """Gauss-Newton on both rims at once, from the footprints' estimate of the place and this `turn`.
+
+    Unless it `turns`, only the place is fitted.
+    """
+    first = pose = np.array([*goal.centre, turn])
+    steps, prior = np.diag([0.001, 0.001, 0.02]), np.diag(1 / np.square(np.repeat(CONFIG.prior, (2, 1))))
+    prior[2, 2] *= 1 if turns else 1e9
+    for round_ in range(CONFIG.rounds):
+        misses, free = _misses(now, goal, pose + np.vstack([np.zeros(3), steps, -steps]))
+        slopes = (misses[1:4] - misses[4:]) / (2 * steps.diagonal()[:, None])
+        scale = CONFIG.noise * max(4 - round_, 1.5)
+        weights = np.where(free[0], 1, CONFIG.crowded) / (1 + np.square(misses[0] / scale))
+        weights *= CONFIG.independent / len(weights) / CONFIG.noise**2
+        information = (slopes * weights) @ slopes.T + prior
+        pose = pose - np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
+    (misses,), (free,) = _misses(now, goal, pose[None])
+    variances = np.linalg.inv(information).diagonal()
+    unmatched = (np.abs(misses[free]) > CONFIG.gap).sum() / len(free)
+    miss = float(
+        np.average(np.minimum(np.abs(misses), CONFIG.gap), weights=np.where(free, 1, CONFIG.crowded))
+    )
+    return Fit(pose, np.sqrt([variances[:2].sum(), variances[2]]), float(unmatched), miss)
+
+
+def intrusions(now: Silhouette, goal: Silhouette, place: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """For each turn, the share of either picture's points that the other's depth rules out."""
+    there = rotate(now.cloud[:, :2], turns[:, None]) + place
+    here = rotate(goal.cloud[:, :2] + goal.centre - place, -turns[:, None]) + now.centre
+    return goal.intruded(there, now.cloud[:, 2]) + now.intruded(here, goal.cloud[:, 2])
+
+
+def _misses(now: Silhouette, goal: Silhouette, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For poses (C, 3): how far each point of both rims lies from the other rim, and whether it is free."""
+    places, turns = poses[:, None, :2], poses[:, 2:]
+    there = goal.canvas.to_pixels(rotate(now.points, turns) + places, now.heights)
+    here = now.canvas.to_pixels(rotate(goal.points + goal.centre - places, -turns) + now.centre, goal.heights)
+    (ahead, clear), (back, also) = goal.read(there), now.read(here)
+    return np.hstack([ahead - now.offsets, back - goal.offsets]), np.hstack(
+        [clear & now.free, also & goal.free]
+    )

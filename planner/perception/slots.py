@@ -1,0 +1,192 @@
+"""Pixels become slots.
+
+Each pixel votes for its object's centre. Slots start at the peaks of the votes and compete for pixels, and
+two that meet with no seam between them are one. The world model's prediction then says where to look.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from slotpush.planner.perception.segments import LEAST_AREA, bodies, grown
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Lengths are in the segmenter's pixels."""
+
+    faint: float = 0.15  # less coverage than this is noise, which over a whole image would outweigh an object
+    separation: float = 2.0  # peaks nearer than this many times their votes' expected miss are one object
+    seam: float = 0.62  # two slots are one if a seam along their border is less likely than this
+    most_slots: int = 64
+
+    def __call__(
+        self, coverage: np.ndarray, votes: np.ndarray, scatter: np.ndarray, seams: np.ndarray
+    ) -> list[np.ndarray]:
+        """Maps (H, W), and the offsets (2, H, W) from each pixel to its vote -> each slot's mask."""
+        rows, columns = np.nonzero(coverage > self.faint)
+        weights, ballots = coverage[rows, columns], np.stack([columns, rows], 1) + votes[:, rows, columns].T
+        centres = self._peaks(ballots, weights, scatter[rows, columns], coverage.shape)
+        if not len(centres):
+            return []
+        owners = np.zeros(coverage.shape, int)
+        owners[rows, columns] = 1 + (ballots @ centres.T - np.square(centres).sum(1) / 2).argmax(1)
+        owners = self._joined(self._cut(owners, seams, coverage > 0.5), seams, coverage > 0.5)
+        masks = []
+        for owner in np.unique(owners[rows, columns]):
+            masks += _wholes(bodies(coverage * (owners == owner)), votes, scatter, self.separation)
+        return sorted(masks, key=np.sum, reverse=True)[: self.most_slots]
+
+    def _peaks(
+        self, ballots: np.ndarray, weights: np.ndarray, scatter: np.ndarray, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        cells = np.ravel_multi_index(tuple(ballots.round().astype(int).T[::-1]), shape, mode="clip")
+        taps = np.array([0.4, 0.8, 1.0, 0.8, 0.4], np.float32)
+        tallies = (np.bincount(cells, values, shape[0] * shape[1]) for values in (weights, weights * scatter))
+        density, misses = (
+            cv2.sepFilter2D(t.astype(np.float32).reshape(shape), -1, taps, taps) for t in tallies
+        )
+        rows, columns = np.nonzero(
+            (density > 0.7 * LEAST_AREA) & (density >= cv2.dilate(density, np.ones((5, 5))))
+        )
+        order = np.argsort(-density[rows, columns], kind="stable")[: 4 * self.most_slots]
+        peaks = np.stack([columns, rows], 1)[order]
+        widths = (misses[rows, columns] / density[rows, columns])[order]
+        kept: list[int] = []
+        for peak in range(len(peaks)):
+            apart = np.linalg.norm(peaks[kept] - peaks[peak], axis=1)
+            if (apart > np.maximum(self.separation * np.maximum(widths[kept], widths[peak]), 2.5)).all():
+                kept.append(peak)
+        return peaks[kept].astype(float)
+
+    def _cut(self, owners: np.ndarray, seams: np.ndarray, solid: np.ndarray) -> np.ndarray:
+        """Part a slot that a seam runs right through."""
+        clear = solid & (seams < 0.75 * self.seam)
+        for owner in np.unique(owners[solid & ~clear]):
+            own = owners == owner
+            _, cores, stats, _ = cv2.connectedComponentsWithStats(
+                (own & clear).view(np.uint8), connectivity=4
+            )
+            large = 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] > max(LEAST_AREA, 0.1 * own.sum()))
+            if len(large) > 1 and cv2.connectedComponents(own.view(np.uint8))[0] == 2:
+                nearest = np.argmin([_signed_distance(cores == core) for core in large], 0)
+                owners = np.where(own & (nearest > 0), owners.max() + nearest, owners)
+        return owners
+
+    def _joined(self, owners: np.ndarray, seams: np.ndarray, solid: np.ndarray) -> np.ndarray:
+        """Join the neighbours with the faintest seam, again and again, while it is faint enough."""
+        count, inner = owners.max() + 1, owners * solid
+        lengths, sums = np.zeros((2, count, count))
+        for here, there in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+            border = (inner[here] != inner[there]) & (inner[here] * inner[there] > 0)
+            pairs = inner[here][border], inner[there][border]
+            np.add.at(lengths, pairs, 1)
+            np.add.at(sums, pairs, (seams[here][border] + seams[there][border]) / 2)
+        lengths, sums, names = lengths + lengths.T, sums + sums.T, np.arange(count)
+        while True:
+            means = np.where(
+                (lengths > 0) & ~np.eye(count, dtype=bool), (sums + self.seam) / (lengths + 1), 1
+            )
+            if means.min() >= self.seam:
+                return names[owners]
+            kept, lost = np.unravel_index(means.argmin(), means.shape)
+            names[names == lost] = kept
+            for table in (lengths, sums, lengths.T, sums.T):
+                table[kept] += table[lost]
+                table[lost] = 0
+
+
+def _wholes(
+    parts: list[np.ndarray], votes: np.ndarray, scatter: np.ndarray, reach: float
+) -> list[np.ndarray]:
+    """One slot's separate parts stay together if they vote alike, as an object's do behind a nearer one."""
+    if len(parts) < 2:
+        return parts
+    ballots, parts = votes + np.indices(scatter.shape)[::-1], sorted(parts, key=np.sum, reverse=True)
+    centres = np.array([(ballots * part).sum((1, 2)) / part.sum() for part in parts])
+    limit = reach * (scatter * parts[0]).sum() / parts[0].sum() + 2
+    alike = np.linalg.norm(centres - centres[0], axis=1) < limit
+    return [
+        np.sum(parts, 0, where=alike[:, None, None]),
+        *(p for p, a in zip(parts, alike, strict=True) if not a),
+    ]
+
+
+def as_expected(
+    masks: Sequence[np.ndarray], expected: Sequence[np.ndarray], reach: float
+) -> list[np.ndarray]:
+    """The slots, with one for each of the `expected` silhouettes that shows.
+
+    If there are too many slots, one that is left over joins the silhouette that holds it. If there are
+    too few, a silhouette takes its share of a slot that is too large. An object may be `reach` pixels from
+    where it is expected.
+    """
+    masks = list(masks)
+    if not masks or not len(expected):
+        return masks
+    seen, wanted = (np.reshape(each, (len(each), -1)).astype(np.float32) for each in (masks, expected))
+    shared, areas, sizes = seen @ wanted.T, seen.sum(1), wanted.sum(1) + 1e-6
+    places = np.indices(masks[0].shape, np.float32).reshape(2, -1).T
+    apart = np.linalg.norm(
+        (seen @ places / areas[:, None])[:, None] - wanted @ places / sizes[:, None], axis=2
+    )
+    alike = np.minimum(areas[:, None] / sizes, sizes / areas[:, None])
+    fits = shared / (areas[:, None] + sizes - shared) + 0.5 * alike * (1 - apart / reach).clip(0)
+    partners = {
+        int(k): int(row)
+        for row, k in zip(*linear_sum_assignment(fits, True), strict=True)
+        if fits[row, k] > 0.1
+    }
+    spare = sorted(set(range(len(masks))) - set(partners.values()), key=lambda row: areas[row])
+    for row in spare[: max(len(masks) - len(expected), 0)]:
+        k = int(shared[row].argmax())
+        within = masks[row][grown(expected[k], 2)].sum() > 0.6 * areas[row]
+        if k in partners and within and masks[partners[k]].sum() + areas[row] < 1.15 * sizes[k]:
+            masks[partners[k]], masks[row] = masks[partners[k]] + masks[row], 0 * masks[row]
+    for k in [k for k in range(len(expected)) if k not in partners][: max(len(expected) - len(masks), 0)]:
+        # Its pixels are in a slot nearby that is too large for its own object.
+        excess = {
+            own: (masks[row].sum() - sizes[own]) / sizes[k]
+            for own, row in partners.items()
+            if apart[row, k] < 2 * reach or shared[row, k] > 0
+        }
+        if excess and excess[own := max(excess, key=excess.__getitem__)] > 0.2 and expected[k].any():
+            mask, leaning = (
+                masks[partners[own]],
+                _signed_distance(expected[k]) - _signed_distance(expected[own]),
+            )
+            share = min(0.9 * sizes[k], mask.sum() - 0.85 * sizes[own]) / mask.sum()
+            taken = leaning < np.quantile(leaning[mask > 0.3], share)
+            masks[partners[own]] = mask * ~taken
+            masks.append(mask * taken)
+    return [mask for mask in masks if mask.sum() >= LEAST_AREA / 2]
+
+
+def as_large_as(masks: Sequence[np.ndarray], areas: np.ndarray) -> list[np.ndarray]:
+    """From above, an object's area never changes. While slots are lacking and pixels are not, the slot that
+    is most too large gives one end to the object that has none.
+    """
+    masks = list(masks)
+    while 0 < len(masks) < len(areas):
+        seen = np.array([mask.sum() for mask in masks])
+        rows, partners = linear_sum_assignment(np.square(np.log(seen[:, None] / areas)))
+        excess, wanted = seen[rows] - areas[partners], np.delete(areas, partners).min()
+        if min(excess.max(), seen.sum() - areas[partners].sum()) < 0.5 * wanted:
+            break
+        row = rows[excess.argmax()]
+        sums, (down, across) = cv2.moments(masks[row]), np.indices(masks[row].shape)
+        axis = 0.5 * np.arctan2(2 * sums["mu11"], sums["mu20"] - sums["mu02"])
+        along = across * np.cos(axis) + down * np.sin(axis)
+        end = along < np.quantile(along[masks[row] > 0.3], min(wanted / seen[row], 0.5))
+        masks[row : row + 1] = [masks[row] * end, masks[row] * ~end]
+    return [mask for mask in masks if mask.any()]
+
+
+def _signed_distance(inside: np.ndarray) -> np.ndarray:
+    outside, within = (
+        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (~inside, inside)
+    )
+    return outside - within

@@ -1,0 +1,159 @@
+"""The second opinion on `reached`: the frame's own pixels against the goal's, with no regard to the slots.
+
+An object that the encoder misses has no slot to be off its goal. It still changes the picture.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from slotpush.core.encoding.inputs import View
+from slotpush.core.setup import Workspace
+from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.hazards import raised_above
+from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.segments import grown
+from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.plan import Code, Refusal
+
+
+@dataclass(frozen=True)
+class DifferenceConfig:
+    """Contrasts are the logs of ratios of brightness."""
+
+    contrast: tuple[float, float] = (0.1, 3.5)  # the least that counts, and in deviations of the noise
+    tint: float = 0.35  # a shadow changes the hue by at most this share of what it does to the brightness
+    shade: float = 0.85  # and is darker than this share of the table's brightness
+    light: float = 0.15  # m; a change that is smooth over this much of the table is the light's
+    edge: float = 0.008  # m, within which a thing's contrast builds up, as a reflection's does not
+    area: float = 4e-5  # square metres; half of what the smallest object shows
+    hue: float = 0.04  # the change in a channel's share from which a part of a slot has another colour
+    part: float = 0.1  # the least such part
+    aligned: float = 0.5  # the share of their pixels that two slots have in common, if they lie alike
+
+
+CONFIG = DifferenceConfig()
+BLACK = np.float32(20)  # grey levels that are added before a log, since the darkest are mostly noise
+
+
+def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed: bool) -> None:
+    """Refuse if the table differs from the reference's anywhere but under its objects, an arm or a shadow."""
+    reference = tracker.known
+    now, then = scene.segments, reference.segments
+    assert now is not None and then is not None
+    if now.canvas != then.canvas:
+        raise Refusal(
+            Code.OBJECTS_DIFFER, "The goal image was read for another camera or bundle. Read it again."
+        )
+    movable = [
+        thing
+        for thing in (*scene.obstacles, *reference.obstacles)
+        if others_allowed or workspace.clearance(thing.slot) < 0
+    ]
+    # What may be no object, or stands in a keep-out region, may shift but not come or go.
+    movable += [
+        t for a in scene.obstacles for b in reference.obstacles if (a.mask * b.mask).any() for t in (a, b)
+    ]
+    masks = [thing.mask for thing in (*scene.objects, *reference.objects, *movable)]
+    explained = grown(sum(masks, np.maximum(now.foreign, then.foreign)) > 0.3, 2 + now.walls)
+    outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < 0
+    if (pixels := differences(now.view, then.view, explained | outside)).any():
+        places = now.canvas.to_points(now.canvas.pixels[pixels])
+        x, y = places[len(places) // 2]
+        raise Refusal(
+            Code.OBJECTS_DIFFER,
+            f"The objects that were found are at their goals, but the table differs at ({x:.3f}, {y:.3f}), "
+            "and none of them explains it. Something there may be too small or too faint to be found.",
+            pixels,
+        )
+    for row, found in enumerate(scene.objects[: len(reference)]):
+        if row in tracker.moved or found.hidden:
+            continue
+        wanted = max(reference.objects, key=lambda thing: (thing.mask * found.mask).sum())
+        if (pixels := _rearranged(found, wanted, now.view, then.view, scene.crowded[row])).any():
+            x, y = found.slot[:2]
+            reason = f"What lies at ({x:.3f}, {y:.3f}) has the outline of its goal, but other colours. "
+            reason += "It may be several objects, packed too closely to be told apart."
+            raise Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _rearranged(found: Detection, wanted: Detection, now: View, then: View, crowded: bool) -> np.ndarray:
+    """Where a slot that lies just as the goal's does has other colours, if it may hold several objects.
+
+    It may if it is crowded, or if much of its print is unchanged: a turn moves all of one object's.
+    """
+    block, both = np.ones((3, 3), np.uint8), np.minimum(found.mask, wanted.mask)
+    inside = both > 0.5
+    ours, theirs = (
+        cv2.resize(_hues(view.image), both.shape[::-1], interpolation=cv2.INTER_AREA) for view in (now, then)
+    )
+    low, high = cv2.erode(theirs, block), cv2.dilate(theirs, block)
+    changed = inside & (np.abs(ours - np.clip(ours, low, high)).max(2) > CONFIG.hue)
+    printed = ~grown(changed | ~inside, 1) & ((high - low).max(2) > 3 * CONFIG.hue)
+    same = printed & (np.abs(ours - theirs).max(2) < 0.2 * (high - low).max(2))
+    several = crowded or same.sum() > max(0.8 * printed.sum(), 0.2 * inside.sum())
+    aligned = both.sum() > CONFIG.aligned * max(found.mask.sum(), wanted.mask.sum())
+    return changed & (several and aligned and changed.sum() > CONFIG.part * inside.sum())
+
+
+def _hues(image: np.ndarray) -> np.ndarray:
+    """Each channel's share of a pixel's brightness, which a shadow leaves alone."""
+    levels = image + BLACK
+    return np.asarray(levels / levels.sum(2, keepdims=True))
+
+
+def differences(now: View, then: View, ignored: np.ndarray) -> np.ndarray:
+    """The segmenter's pixels at which a thing has come or gone.
+
+    Light changes smoothly, or as a shadow: that is grey, and joins what casts it, which is among `ignored`.
+    """
+    pitch = 2 * now.canvas.pitch
+    ratio, noise = _contrast(now.image, then.image, ignored, pitch)
+    least = max(CONFIG.contrast[0], CONFIG.contrast[1] * noise)
+    grey = np.abs(ratio.mean(2))
+    # A change of light alone moves each channel's log by this much of the same amount.
+    pulls = 1 - BLACK / (np.minimum(now.image, then.image)[::2, ::2] + BLACK)
+    as_light = pulls * ((pulls * ratio).sum(2) / (np.square(pulls).sum(2) + 1e-3))[..., None]
+    colored = np.abs(ratio - as_light).max(2) > 0.8 * least + CONFIG.tint * grey
+    sharp = np.abs(ratio - cv2.GaussianBlur(ratio, (0, 0), CONFIG.edge / pitch)).max(2) > 0.6 * least
+    dim = (grey > 0.5 * least) | _in_shade(now.image, ignored) | _in_shade(then.image, ignored)
+    regions = np.asarray(cv2.connectedComponents(grown(dim, 1).view(np.uint8))[1], int)
+    shadows = np.isin(regions, regions[grown(ignored, 1)])
+    changed = sharp & (colored | ((grey > least) & ~shadows))
+    if now.height_map is not None and then.height_map is not None:
+        steps = np.abs(now.height_map - then.height_map) > 1.2 * raised_above(now.height_map)
+        changed |= cv2.erode(steps.view(np.uint8), np.ones((3, 3), np.uint8))[::2, ::2] > 0
+    changed &= ~ignored
+    count, found = cv2.connectedComponents(grown(changed, 1).view(np.uint8))
+    regions = np.asarray(found, int)
+    return (
+        changed & (np.bincount(regions[changed], minlength=count) >= max(CONFIG.area / pitch**2, 3))[regions]
+    )
+
+
+def _in_shade(image: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """The segmenter's pixels that are darker than the table round them."""
+    grey = cv2.blur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (5, 5))[::2, ::2].copy()
+    filled = np.where(ignored, np.uint8(np.median(grey[~ignored]) if not ignored.all() else 0), grey)
+    return np.asarray(grey < CONFIG.shade * cv2.medianBlur(filled, 99)) & ~ignored
+
+
+def _contrast(
+    now: np.ndarray, then: np.ndarray, ignored: np.ndarray, pitch: float
+) -> tuple[np.ndarray, float]:
+    """The log of the ratio (H / 2, W / 2, 3), less what light and a slight shift give; and its noise."""
+    block = np.ones((3, 3), np.uint8)
+    ours, theirs, low, high = (
+        np.log(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) + BLACK)
+        for image in (now, then, cv2.erode(then, block), cv2.dilate(then, block))
+    )
+    ratio = ours - theirs
+    grain = np.abs(ratio - cv2.blur(ratio, (5, 5)))[~ignored]
+    noise = float(np.quantile(grain, 0.8)) / 1.28 if len(grain) else 0.0
+    ratio[ignored] = np.median(ratio[~ignored], axis=0) if not ignored.all() else 0
+    levels = cv2.medianBlur(
+        (128 + 80 * ratio).clip(0, 255).astype(np.uint8), min(round(CONFIG.light / pitch), 99) | 1
+    )
+    ours -= (levels - np.float32(127.5)) / 80
+    return ours - np.clip(ours, (low + theirs) / 2, (high + theirs) / 2), noise

@@ -1,0 +1,50 @@
+"""Depth has the last word on where the tip comes down, and on how high it travels."""
+
+import cv2
+import numpy as np
+import pytest
+
+from slotpush.planner import Planner, Target
+
+BOX, TALL = ("match_box", 0.0, -0.05, 0.0), ("pasta_box", 0.18, 0.15, 0.3)
+
+
+@pytest.fixture(scope="module")
+def planner(oblique):
+    return Planner.load("compact", setup=oblique)
+
+
+def push_right(planner, image, **given):
+    box = min(planner.observe(image, **given), key=lambda seen: seen.height)
+    return planner.plan(image, planner.goal_from_targets([Target(box, 0.1, -0.05)]), **given)
+
+
+def test_what_has_no_slot_still_sets_the_travel_height_and_is_not_touched(planner, tabletop):
+    image = tabletop(BOX, ("pasta_box", -0.075, -0.05, np.pi / 2))
+    depth, masks = tabletop.depth_and_masks()
+    plan = push_right(planner, image, depth=depth, masks=masks[:1])
+    assert len(plan.objects) == 1 and plan.travel_height > 0.125
+    assert plan.push is None or not tabletop.table.lands(np.array(plan.push))
+
+
+def test_a_hole_in_the_depth_is_not_landed_in(planner, tabletop, oblique):
+    image, (depth, _) = tabletop(BOX), tabletop.depth_and_masks()
+    hole = np.array(push_right(planner, image, depth=depth).push[:2])
+    cv2.circle(depth, oblique.calibration.to_pixels(hole).round().astype(int).tolist(), 7, 0, -1)
+    assert np.linalg.norm(push_right(planner, image, depth=depth).push[:2] - hole) > 0.015
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_depth_that_is_noisy_holed_and_off_in_scale_is_used(planner, tabletop, seed):
+    image, (depth, _), rng = tabletop(BOX, TALL), tabletop.depth_and_masks(), np.random.default_rng(seed)
+    depth = 1000 * depth * rng.choice([0.98, 1.02]) + cv2.resize(rng.normal(0, 2, (60, 80)), (640, 480))
+    depth = np.where(rng.random(depth.shape) < 0.1, rng.choice([0, 65535]), depth).astype(np.uint16)
+    plan = push_right(planner, image, depth=depth)
+    assert plan.status == "push" and 0.125 < plan.travel_height < 0.145
+    assert sorted(seen.height for seen in plan.objects) == pytest.approx([0.015, 0.11], abs=0.006)
+
+
+def test_with_no_calibration_the_tip_clears_the_tallest_object_that_is_allowed(lay):
+    planner = Planner.load()
+    goal = planner.goal_from_image(lay(("cyan_u", 0.1, 0, 0)))
+    assert planner.plan(lay(("cyan_u", -0.1, 0, 0)), goal).travel_height > 0.13

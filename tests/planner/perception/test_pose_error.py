@@ -1,0 +1,35 @@
+"""Near its goal, an object is registered with itself."""
+
+import numpy as np
+import pytest
+
+from slotpush.planner import Planner
+from slotpush.sim.objects.assemblies import _joined, _mug
+
+
+@pytest.fixture(scope="module")
+def planner(oblique):
+    return Planner.load("compact", setup=oblique)
+
+
+@pytest.mark.parametrize("name", ["pasta_box", "croissant", "mouse"])
+def test_a_small_error_is_measured_finely(planner, tabletop, name):
+    rng = np.random.default_rng(0)
+    for _ in range(2):
+        pose, (x, y, turn) = (
+            rng.uniform(-1, 1, 3) * (0.15, 0.15, 3),
+            rng.uniform(-1, 1, 3) * (0.012, 0.012, 0.3),
+        )
+        goal = planner.goal_from_image(tabletop((name, *pose)))
+        ((distance, angle),) = planner.plan(tabletop((name, *np.add(pose, (x, y, turn)))), goal).errors
+        assert distance == pytest.approx(np.hypot(x, y), abs=0.0025) and angle == pytest.approx(
+            abs(turn), abs=0.08
+        )
+
+
+@pytest.mark.parametrize("turn", [0.5, 2.2, np.pi])
+def test_a_mug_is_not_at_its_goal_until_its_handle_is(planner, tabletop, turn):
+    tabletop.parts["handled"] = _joined(_mug(0.11, np.random.default_rng(3)))
+    goal = planner.goal_from_image(wanted := tabletop(("handled", 0, 0, 0.2)))
+    assert planner.plan(tabletop(("handled", 0, 0, 0.2 + turn)), goal).status == "push"
+    assert planner.plan(wanted, goal, executed=False).status == "reached"

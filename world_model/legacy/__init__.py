@@ -1,0 +1,1 @@
+"""What only checkpoints of older format versions need, so that they still export."""
