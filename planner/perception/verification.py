@@ -27,6 +27,7 @@ class DifferenceConfig:
     shade: float = 0.85  # and is darker than this share of the table's brightness
     light: float = 0.15  # m; a change that is smooth over this much of the table is the light's
     edge: float = 0.008  # m, within which a thing's contrast builds up, as a reflection's does not
+    rim: float = 0.006  # m; where the frame ends with the workspace, a shadow from outside joins this band
     area: float = 4e-5  # square metres; half of what the smallest object shows
     hue: float = 0.04  # the change in a channel's share from which a part of a slot has another colour
     part: float = 0.1  # the least such part
@@ -57,7 +58,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
     ]
     masks = [thing.mask for thing in (*scene.objects, *reference.objects, *movable)]
     explained = grown(sum(masks, np.maximum(now.foreign, then.foreign)) > 0.3, 2 + now.walls)
-    outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < 0
+    outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < CONFIG.rim
     if (pixels := differences(now.view, then.view, explained | outside)).any():
         places = now.canvas.to_points(now.canvas.pixels[pixels])
         x, y = places[len(places) // 2]

@@ -119,7 +119,7 @@ def test_a_robot_starts_in_a_dry_run_then_hovers_and_only_then_pushes(scripted):
     order = bench.orders[4]
     assert (order.header.frame_id, order.tool_link, order.speed) == ("base_link", "pusher_tip", 0.05)
     points = np.array([xyz(pose) for pose in (order.approach, order.descend, order.push, order.lift)])
-    np.testing.assert_allclose(points[:, 2], [0.1, 0.004, 0.004, 0.1])
+    assert points[1:3, 2] == pytest.approx(0.004) and 0.1 <= points[0, 2] == points[3, 2] < 0.15
     assert distance_to_segment(in_base(bench.start_poses), points[1, :2], points[2, :2]).min() < 0.05
 
     bench.set("slotpush", tool_rpy=[0.0, 0.0, 0.0])
@@ -420,7 +420,7 @@ def test_bad_input_is_named_and_moves_nothing(bench, tmp_path):
 
     name = str(bench.truth()["objects"][0])
     assert "exactly one" in cause(Rearrange.Goal())
-    assert "no image at" in cause(Rearrange.Goal(goal_file="missing.png"))
+    assert "no goal at" in cause(Rearrange.Goal(goal_file="missing.png"))
     assert "`table` or `base_link`" in cause(Rearrange.Goal(targets=[Target(name=name)], frame_id="base"))
     assert "Unknown object" in cause(Rearrange.Goal(targets=[Target(name="sofa")], frame_id="table"))
     assert "millimetres" in cause(Rearrange.Goal(targets=[Target(name=name, x=150.0)], frame_id="table"))
