@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import shapely
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.setup import Workspace
@@ -24,6 +25,7 @@ class HazardConfig:
     margin: float = 0.02  # round the workspace
     hole: float = 0.008  # a narrower gap in the depth is the edge of something that is seen
     glass: float = 0.035  # a wider one may be something that gives no reading
+    behind: float = 0.02  # from a footprint, within which the tip comes down only where the table shows
     cells: int = 256  # along the longer side of the map of room
 
 
@@ -49,6 +51,7 @@ def survey(segments: Segments, things: Sequence[Detection], workspace: Workspace
     claimed = grown(sum((thing.mask for thing in things), 0 * segments.foreign) > 0.3, 2)
     ceilings = [_ceiling(thing, canvas) for thing in things]
     blocked = [canvas.to_points(canvas.pixels[segments.foreign > 0.7]), *(thing.extent for thing in things)]
+    blocked += [_hidden_ground(thing, canvas) for thing in things if canvas.eye is not None]
     solid = np.zeros((0, 2))
     if segments.view.height_map is not None:
         points, pixels = _raised(segments, workspace)
@@ -65,6 +68,13 @@ def survey(segments: Segments, things: Sequence[Detection], workspace: Workspace
     return Hazards(
         max(ceilings, default=0.0), solid, grid, cv2.distanceTransform(free, cv2.DIST_L2, 5) * pitch
     )
+
+
+def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:
+    """The table (N, 2) that a thing hides just behind it. A low part of it, or of another, may lie there."""
+    places = canvas.to_points(canvas.pixels[thing.mask > 0.5])
+    near = shapely.multipoints(thing.outline).convex_hull.buffer(CONFIG.behind)
+    return np.asarray(places[shapely.contains_xy(near, places)])
 
 
 def _ceiling(thing: Detection, canvas: Canvas) -> float:

@@ -19,7 +19,6 @@ from slotpush.planner.perception.scene import Scene
 
 @dataclass(frozen=True)
 class PoseErrorConfig:
-    sharp: float = 0.022  # the `blur` up to which a footprint from above is as good as a silhouette
     near: tuple[float, float] = (0.05, 0.8)  # metres and radians from the goal, within which rims are alike
     same: float = 0.0013  # m by which two rims miss, on average, if they are one
     # The share of the rims that may lack a counterpart: of a round object, of any other, and at most.
@@ -69,8 +68,8 @@ class PoseErrors:
         if row in self._turning:
             turn, symmetry = self._turned_on(found, wanted, self._turning[row]), 1
         rough = PoseError(np.array([*self._place(scene, row, k), turn]), symmetry)
-        from_above = scene.segments.canvas.eye is None
-        if found.hidden or (from_above and max(found.blur, wanted.blur) < CONFIG.sharp):
+        # With no calibration, walls lean by an unknown amount, so a silhouette does not turn rigidly.
+        if found.hidden or scene.segments.canvas.eye is None:
             return rough
         if np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
             return rough

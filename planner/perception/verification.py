@@ -111,7 +111,7 @@ def differences(now: View, then: View, ignored: np.ndarray) -> np.ndarray:
     """
     pitch = 2 * now.canvas.pitch
     ratio, noise = _contrast(now.image, then.image, ignored, pitch)
-    least = max(CONFIG.contrast[0], CONFIG.contrast[1] * noise)
+    least = np.maximum(CONFIG.contrast[0], CONFIG.contrast[1] * noise)
     grey = np.abs(ratio.mean(2))
     # A change of light alone moves each channel's log by this much of the same amount.
     pulls = 1 - BLACK / (np.minimum(now.image, then.image)[::2, ::2] + BLACK)
@@ -142,7 +142,7 @@ def _in_shade(image: np.ndarray, ignored: np.ndarray) -> np.ndarray:
 
 def _contrast(
     now: np.ndarray, then: np.ndarray, ignored: np.ndarray, pitch: float
-) -> tuple[np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray]:
     """The log of the ratio (H / 2, W / 2, 3), less what light and a slight shift give; and its noise."""
     block = np.ones((3, 3), np.uint8)
     ours, theirs, low, high = (
@@ -150,8 +150,10 @@ def _contrast(
         for image in (now, then, cv2.erode(then, block), cv2.dilate(then, block))
     )
     ratio = ours - theirs
-    grain = np.abs(ratio - cv2.blur(ratio, (5, 5)))[~ignored]
-    noise = float(np.quantile(grain, 0.8)) / 1.28 if len(grain) else 0.0
+    grain = np.abs(ratio - cv2.blur(ratio, (5, 5))) * ~ignored[..., None]
+    # It is greater wherever a channel is dark.
+    local = cv2.medianBlur((800 * grain).clip(0, 255).astype(np.uint8), 21).max(2) / np.float32(800 * 0.675)
+    noise = local.clip(np.quantile(grain[~ignored], 0.8) / 1.28 if not ignored.all() else 0)
     ratio[ignored] = np.median(ratio[~ignored], axis=0) if not ignored.all() else 0
     levels = cv2.medianBlur(
         (128 + 80 * ratio).clip(0, 255).astype(np.uint8), min(round(CONFIG.light / pitch), 99) | 1

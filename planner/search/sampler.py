@@ -32,7 +32,7 @@ class SamplerConfig:
     # After each stroke that moved nothing, the next goes this much further, or this share of its push.
     follow_through: tuple[float, float] = (0.003, 0.3)
     # A start that the look does not show to be bare table moves back by the least of these that mends that.
-    back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032)
+    back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032, 0.045)
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing

@@ -48,3 +48,13 @@ def test_with_no_calibration_the_tip_clears_the_tallest_object_that_is_allowed(l
     planner = Planner.load()
     goal = planner.goal_from_image(lay(("cyan_u", 0.1, 0, 0)))
     assert planner.plan(lay(("cyan_u", -0.1, 0, 0)), goal).travel_height > 0.13
+
+
+def test_the_tip_does_not_come_down_on_table_that_an_object_hides_just_behind_it(planner, tabletop, oblique):
+    image, (depth, _) = tabletop(TALL), tabletop.depth_and_masks()
+    scene = planner.goal_from_image(image, depth=depth).scene
+    away = scene.segments.canvas.lean(np.array(TALL[1:3]))
+    away /= np.linalg.norm(away)
+    reach = ((scene.objects[0].outline - TALL[1:3]) @ away).max() + 0.012
+    behind, before = scene.hazards.room(TALL[1:3] + np.outer((reach, -reach), away))
+    assert behind < 0.004 and before > 0.006
