@@ -14,6 +14,7 @@ from slotpush.planner.perception.detection import Detection
 from slotpush.planner.plan import Code, Refusal
 
 LEAST_AREA = 7  # the segmenter's pixels
+SHEEN = 0.008  # square metres; a smaller mask is hazy for being small
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Segments:
     def solidity(self, mask: np.ndarray) -> float:
         """How sure the segmenter is that the inside of a mask shows an object. A sheen is hazy throughout."""
         inside = ~grown(mask < 0.1, 2)
-        return float(self.coverage[inside].mean()) if inside.sum() >= LEAST_AREA else 1.0
+        return float(self.coverage[inside].mean()) if inside.sum() * self.canvas.pitch**2 > SHEEN else 1.0
 
     def cut_off(self, mask: np.ndarray) -> float:
         """The length along which the frame's edge cuts a mask, over the side of a square of its area."""

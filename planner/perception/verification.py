@@ -150,7 +150,7 @@ def _contrast(
         for image in (now, then, cv2.erode(then, block), cv2.dilate(then, block))
     )
     ratio = ours - theirs
-    grain = np.abs(ratio - cv2.blur(ratio, (5, 5))) * ~ignored[..., None]
+    grain = np.abs(ratio - cv2.blur(ratio, (5, 5)))
     # It is greater wherever a channel is dark.
     local = cv2.medianBlur((800 * grain).clip(0, 255).astype(np.uint8), 21).max(2) / np.float32(800 * 0.675)
     noise = local.clip(np.quantile(grain[~ignored], 0.8) / 1.28 if not ignored.all() else 0)
