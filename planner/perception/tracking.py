@@ -200,7 +200,7 @@ class Tracker:
         taller = [other for other in shown if canvas.eye and other.height > 1.3 * thing.height + 0.01]
         hidden = sum((other.mask for other in taller), 0 * scene.segments.foreign)
         guesses = [(thing, hidden + scene.segments.foreign, self.config.hidden)] if self.expected else []
-        if self.expected is not None and scene.obstacles:
+        if self.expected is not None and thing.disturbed and scene.obstacles:
             unread = sum((other.mask for other in scene.obstacles if not other.is_object), 0 * hidden)
             guesses.append((thing, unread, 0.5))
         if self.expected is None or thing.disturbed:

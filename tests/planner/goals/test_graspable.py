@@ -18,7 +18,8 @@ def touches(grasp, footprints):
 
 
 def test_room_is_made_round_an_object_that_is_hemmed_in(env, lay, planner, work):
-    ring = [("green_square", x, y, 0) for x, y in [(0.055, 0), (-0.055, 0), (0, 0.055), (0, -0.055)]]
+    ring = [("blue_square", 0.055 * x, 0, 0) for x in (1, -1)]
+    ring += [("purple_square", 0, 0.055 * y, 0) for y in (1, -1)]
     seen = min(planner.observe(lay(("green_square", 0, 0, 0), *ring)), key=lambda one: np.hypot(one.x, one.y))
     plans, _ = work(planner, planner.goal_from_targets([Graspable(seen, **GRIPPER)]), 6)
     assert plans[0].status == "push" and plans[0].grasp is None

@@ -50,11 +50,12 @@ def test_with_no_calibration_the_tip_clears_the_tallest_object_that_is_allowed(l
     assert planner.plan(lay(("cyan_u", -0.1, 0, 0)), goal).travel_height > 0.13
 
 
-def test_the_tip_does_not_come_down_on_table_that_an_object_hides_just_behind_it(planner, tabletop, oblique):
+def test_the_tip_does_not_come_down_on_table_that_an_object_hides_just_behind_it(planner, tabletop):
     image, (depth, _) = tabletop(TALL), tabletop.depth_and_masks()
     scene = planner.goal_from_image(image, depth=depth).scene
     away = scene.segments.canvas.lean(np.array(TALL[1:3]))
     away /= np.linalg.norm(away)
-    reach = ((scene.objects[0].outline - TALL[1:3]) @ away).max() + 0.012
-    behind, before = scene.hazards.room(TALL[1:3] + np.outer((reach, -reach), away))
+    outline = scene.objects[0].outline
+    far, near = outline[(outline @ away).argmax()], outline[(outline @ away).argmin()]
+    behind, before = scene.hazards.room(np.array([far + 0.015 * away, near - 0.015 * away]))
     assert behind < 0.004 and before > 0.006
