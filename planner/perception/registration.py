@@ -91,8 +91,6 @@ class Silhouette:
 
 def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray:
     """Where each pixel's ray grazes the prism on the object's footprint."""
-    if canvas.eye is None:
-        return np.zeros(len(pixels))
     levels = np.linspace(0, found.height, 13)
     points = canvas.to_points(pixels[:, None], levels)
     footprint = shapely.Polygon(found.outline) if len(found.outline) > 2 else shapely.Point(found.slot[:2])
