@@ -60,7 +60,9 @@ class _Fitted(Planner):
         stroke = complex(*(pushes[0, 2:4] - pushes[0, :2]))
         fits, key = vars(self).setdefault("_fits", {}), (round(abs(stroke), 7), len(pushes))
         if key not in fits:
-            step = limit_surface([seen] * len(self.GRID), pushes[0, 4], self.GRID * seen.radius)
+            step = limit_surface(
+                [seen] * len(self.GRID), pushes[0, 4], self.GRID * seen.radius, collide=False
+            )
             gaps = step(np.zeros((len(pushes), len(self.GRID), 3)), pushes[:, :4]) - pushes[:, None, 5:]
             misses = np.hypot(gaps[..., 0], gaps[..., 1]) + 0.6 * seen.radius * np.abs(gaps[..., 2])
             best = (misses.sum(0) + self.PRIOR * np.abs(self.GRID)).argmin()

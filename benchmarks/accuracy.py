@@ -90,7 +90,9 @@ def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]
         at = row + step - 1
         if not rows["has_push"][at]:
             return
-        state[..., POSE], _, attention = model.step(state, rows["push"][at, None], rows["pusher_radius"][at])
+        state[..., POSE], _, attention = model.step(
+            state, rows["push"][at, None], float(rows["pusher_radius"][at])
+        )
         predicted = truth[row].copy()
         predicted[objects, :2], predicted[objects, 2] = (
             state[0, slots, :2],
@@ -99,10 +101,7 @@ def _score(model: Model, rows: dict[str, np.ndarray], row: int, names: list[str]
         error, still = (_errors(poses, truth[at + 1], symmetry) for poses in (predicted, truth[row]))
         if step == 1 and touched >= 0:
             yield from (("pushed_error", error[touched]), ("pushed_no_motion", still[touched]))
-            yield (
-                "geometry_binding",
-                attention[0].max() > 1 - attention.sum() and attention[0].argmax() == slot_of.get(touched),
-            )
+            yield "geometry_binding", touched in slot_of and attention[0, slot_of[touched]] > 0.5
             if names == model.names and (aimed := rows["aimed_id"][row]) < len(names):
                 logits = scene.each("identity")[:, aimed]
                 yield "identity_binding", logits.max() > 0 and logits.argmax() == slot_of.get(touched)

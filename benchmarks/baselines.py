@@ -6,7 +6,6 @@ slotpush evaluate --task pose --planner benchmarks.baselines:scripted
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.geometry import distance_to_segment, place, rotate, wrap_angle
@@ -26,9 +25,9 @@ from slotpush.sim.table import Table
 class _Tireless(Planner):
     """It never gives up before the budget, since progress is measured by a cost that it does not pursue."""
 
-    def _assign(self, scene: Scene, history: History) -> tuple[Scene, Assignment]:
+    def _assign(self, scene: Scene, executed: bool, history: History) -> tuple[Scene, Assignment]:
         history.fruitless = 0
-        return super()._assign(scene, history)
+        return super()._assign(scene, executed, history)
 
 
 class RandomPusher(_Tireless):
@@ -128,32 +127,37 @@ class ScriptedPusher(_Tireless):
         return pushes[np.where(usable, left, np.inf).argmin()] if usable.any() else None
 
 
+def simulated(table: Table, truth: np.ndarray, scene: Scene) -> Dynamics:
+    """The simulator as the dynamics of a scene's slots. `table` holds the objects, whose poses are `truth`.
+
+    Each object moves with the slot that is nearest it, and each slot with the object that is nearest it.
+    """
+    apart = np.linalg.norm(truth[:, None, :2] - scene.poses[:, :2], axis=2)
+
+    def dynamics(poses: np.ndarray, pushes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        after = poses.copy()
+        for row, push in enumerate(pushes):
+            table.physics.set_poses(before := truth + (poses[row] - scene.poses)[apart.argmin(1)])
+            table.push(push)
+            change = table.physics.poses() - before
+            change[:, 2] = wrap_angle(change[:, 2])
+            after[row] += change[apart.argmin(0)] * (np.abs(change[apart.argmin(0)]) > 1e-6)
+        return after, np.zeros(poses.shape[:2])
+
+    return dynamics
+
+
 class SimulatorSearch(Planner):
     """slotpush's search, with the simulator and the true state in place of the learned transition."""
 
     env: TabletopEnv
+    copy: Table
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
-        return choose(replace(problem, dynamics=self._simulated(problem.sampler.scene)), rng, deadline)
-
-    def _simulated(self, scene: Scene) -> Dynamics:
         physics = self.env.table.physics
-        truth = physics.poses()
-        _, slots = linear_sum_assignment(np.linalg.norm(truth[:, None, :2] - scene.poses[:, :2], axis=2))
-        offset = truth - scene.poses[slots]
-        if not hasattr(self, "_copy"):
-            self._copy = Table(self.env.setup)
-        self._copy.reset(physics.parts, truth)
-
-        def dynamics(poses: np.ndarray, pushes: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            after = poses.copy()
-            for row, push in enumerate(pushes):
-                self._copy.physics.set_poses(poses[row, slots] + offset)
-                self._copy.push(push)
-                after[row, slots] = self._copy.physics.poses() - offset
-            return after, np.zeros(len(poses))
-
-        return dynamics
+        self.copy.reset(physics.parts, physics.poses())
+        dynamics = simulated(self.copy, physics.poses(), problem.sampler.scene)
+        return choose(replace(problem, dynamics=dynamics), rng, deadline)
 
 
 random = RandomPusher.load
@@ -162,5 +166,5 @@ scripted = ScriptedPusher.load
 
 def simulator(env: TabletopEnv, seed: int, bundle: str | None, setup: str | None) -> Planner:
     planner = SimulatorSearch.load(bundle, seed=seed, setup=setup)
-    planner.env = env
+    planner.env, planner.copy = env, Table(env.setup)
     return planner

@@ -34,7 +34,7 @@ def main(bundle: Path | None = None, scenes: int = 500, seed: int = 1_000_000) -
             poses, rng = env.reset(seed=number)[1]["poses"], np.random.default_rng(number)
             parts = table.physics.parts
             others = [rng.choice([p for p in env.library if same_shape(p, part)] or [part]) for part in parts]
-            push = random_push(table.footprints(), table.pusher_radius, env.setup.workspace, rng)
+            push = random_push(table.footprints(), table.tool, env.setup.workspace, rng)
             predictions = []
             for scene in (others, parts):
                 table.reset(scene, poses)

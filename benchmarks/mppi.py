@@ -7,12 +7,12 @@ import torch
 from pytorch_mppi import MPPI
 from pytorch_mppi.mppi import SpecificActionSampler
 
-from slotpush.core.encoding.slot_layout import POSE
 from slotpush.planner.search.cem import RISK_WEIGHT
 from slotpush.planner.search.choice import EFFORTS, Problem, _recalled
 from slotpush.planner.search.costs import remaining
 from slotpush.planner.search.parameters import MOVE_SPREAD, draw_likely_moves
 from slotpush.world_model.dynamics import PushDynamics
+from slotpush.world_model.push_frame import Action
 
 VETO = 1.0  # m of cost
 PRIMED = "moves, with our prior and warm start"
@@ -84,15 +84,14 @@ def mppi_push(
             pushes = sampler.propose(poses, u)
         aimed = u[:, 0].astype(int)
         if dynamics is None:
-            after, error = problem.dynamics(poses, pushes, aimed)
+            after, error = problem.dynamics(poses, pushes)
         else:
             radius = torch.full((len(u),), sampler.setup.pusher.radius)
-            moved, errors, _ = dynamics(
-                slots.expand(len(u), -1, -1), torch.from_numpy(pushes).float(), radius
-            )
-            after, error = moved.numpy()[..., POSE], errors.sum(1).numpy()
-        allowed = sampler.allowed(poses, pushes) & sampler.allowed_outcome(poses, after, aimed, error)
-        scores = cost(after) + RISK_WEIGHT * error + VETO * ~allowed
+            action = Action.of_rod(torch.from_numpy(pushes).float(), radius)
+            motion, errors, _ = dynamics(slots.expand(len(u), -1, -1), action)
+            after, error = poses + motion.numpy(), errors.numpy()
+        allowed = sampler.allowed(poses, pushes) & sampler.allowed_outcome(poses, pushes, after, aimed, error)
+        scores = cost(after) + RISK_WEIGHT * np.linalg.norm(error, axis=1) + VETO * ~allowed
         if scores.min() < best[0] and allowed[scores.argmin()]:
             best[:] = scores.min(), pushes[scores.argmin()]
         return torch.from_numpy(scores).float()[:, None]

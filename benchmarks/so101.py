@@ -129,7 +129,7 @@ class Bench:
             seen, self.info = self.env.reset(
                 seed=seed, options={"objects": [part.name for part in parts[:3]]}
             )
-            tool = (TOOL, (0, 0, cell.stick), self.setup.pusher.radius)
+            tool = (TOOL, (0, 0, cell.stick), self.setup.pusher.tool)
             self.robot = UrdfRobot(
                 self.env.table.physics, self._urdf, self._base, MOTORS[:5], *tool, cell.park, self._flaws
             )

@@ -1,4 +1,4 @@
-"""How long a decision takes, against pytorch_mppi. docs/results.md gives the method.
+"""How long a decision takes, against pytorch_mppi and a search on PyBullet. docs/results.md has the method.
 
 python benchmarks/speed.py --json
 """
@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from itertools import count, islice, product
 from pathlib import Path
@@ -18,16 +18,18 @@ import cv2
 import numpy as np
 import torch
 import tyro
-from torch.utils.flop_counter import FlopCounterMode
 from tqdm import tqdm
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it runs as a script too
 
+from benchmarks.baselines import simulated
 from benchmarks.mppi import ACTIONS, PRIMED, Setting, mppi_push
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner
 from slotpush.planner.bundles import SHIPPED
-from slotpush.planner.search.choice import Choice, Problem
+from slotpush.planner.search.cem import Effort
+from slotpush.planner.search.choice import Choice, Problem, choose
+from slotpush.planner.search.dynamics import Dynamics
 from slotpush.sim.objects.part import Part
 from slotpush.sim.table import Table
 from slotpush.workflows.evaluate.episodes import Trial, play
@@ -35,7 +37,8 @@ from slotpush.world_model.model import WorldModel
 
 SAMPLES = (32, 64, 128, 256, 512, 1024, 2048)
 ITERATIONS = (1, 2, 4)
-LATENCY_PUSHES = 120  # for each number of objects other than five
+ROLLOUTS = (8, 16, 32, 64, 128, 256)  # of the search on PyBullet
+LATENCY_PUSHES = 60  # for each number of objects other than five
 TEMPERATURES = (0.0005, 0.003)
 
 
@@ -51,12 +54,12 @@ class Decision:
         """How far the cost falls when the simulator makes the push."""
         if push is None:
             return 0.0
+        after = self.simulator(table)(self.problem.sampler.scene.poses[None], push[None])[0]
+        return self.problem.now - float(self.problem.cost(after)[0])
+
+    def simulator(self, table: Table) -> Dynamics:
         table.reset(self.parts, self.truth)
-        table.push(push)
-        seen = self.problem.sampler.scene.poses
-        objects = np.linalg.norm(seen[:, None, :2] - self.truth[:, :2], axis=2).argmin(1)
-        change = (table.physics.poses() - self.truth)[objects]
-        return self.problem.now - float(self.problem.cost((seen + change)[None])[0])
+        return simulated(table, self.truth, self.problem.sampler.scene)
 
 
 class Recorder(Planner):
@@ -67,10 +70,10 @@ class Recorder(Planner):
         return super()._choose(problem, rng, deadline)
 
 
-def decisions(planner: Recorder, objects: int, seed: int) -> Iterator[tuple[Decision, float]]:
-    """The pushes of `pose`, or of `sort` for many objects, each with the seconds from image to push."""
-    trial = Trial("pose" if objects <= 10 else "sort", "test" if objects > 1 else "all", objects)
+def decisions(planner: Recorder, trial: Trial, seed: int) -> Iterator[tuple[Decision, float]]:
+    """The pushes of a task's episodes, each with the seconds from image to push."""
     with closing(trial.make_env()) as env:
+        planner._use(planner.model.on(env.setup))
         for number in count(seed):
             for step in play(trial, env, planner, number):
                 if step.plan is not None and step.plan.push is not None:
@@ -127,9 +130,9 @@ def race(planner: Planner, model: WorldModel, setting: Setting, cases: list[Deci
     rivals = [partial(mppi_push, dynamics, setting, rng=rng) for dynamics in (model.dynamics, None)]
     ours, seconds = partial(planner._choose, rng=rng, deadline=np.inf), np.zeros((len(cases), 3))
     for row, case in zip(seconds, cases, strict=True):
-        for column, choose in enumerate([ours, *rivals]):
+        for column, runner in enumerate([ours, *rivals]):
             started = time.process_time()
-            choose(case.problem)
+            runner(case.problem)
             row[column] = time.process_time() - started
     return [1000 * float(median) for median in np.median(seconds, 0)]
 
@@ -146,40 +149,44 @@ def compare(
     return rival | {"ms": torch_ms, "ms_same_dynamics": same_ms, "ms_slotpush": ms}
 
 
-def arithmetic(planner: Planner, model: WorldModel, cases: list[Decision]) -> dict[str, float]:
-    """The matrix products that the search's rollouts do, and their rate beside that of one large product."""
-    step, calls = planner.model.step, []
+def against_simulator(planner: Recorder, task: str, pushes: int, seed: int) -> dict[str, Any]:
+    """The same search on PyBullet and the true state, with the fewest rollouts that match our progress."""
+    cases = [case for case, _ in islice(decisions(planner, Trial(task), seed), pushes)]
+    rng, tried = np.random.default_rng(0), []
+    with closing(Table(planner.setup)) as table:
 
-    def timed(slots: np.ndarray, *others: Any) -> Any:
-        started = time.perf_counter()
-        result = step(slots, *others)
-        calls.append((*slots.shape[:2], time.perf_counter() - started))
-        return result
+        def push(problem: Problem) -> np.ndarray | None:
+            return (choice := choose(problem, rng)) and choice.push
 
-    planner.model.step = timed
-    for case in cases:
-        planner._choose(case.problem, np.random.default_rng(0), np.inf)
-    del planner.model.step
-    flops = {}
-    for slots in {call[1] for call in calls}:
-        with FlopCounterMode(display=False) as counter:
-            model.dynamics(torch.zeros(1, slots, model.config.layout.size), torch.zeros(1, 4), torch.zeros(1))
-        flops[slots] = counter.get_total_flops()
-    total, square, seconds = sum(rows * flops[slots] for rows, slots, _ in calls), torch.randn(1024, 1024), []
-    for _ in range(10):
-        started = time.perf_counter()
-        square @ square
-        seconds.append(time.perf_counter() - started)
+        ms, ours = measure(lambda case: push(case.problem), cases, table)
+        for rollouts in ROLLOUTS:
+            # As in our own search, three fifths go to the proposals, and the rest to two rounds of refining.
+            effort = Effort(
+                1, 512, rollouts // 5, 2, max(rollouts // 32, 2), rollouts=rollouts - 2 * (rollouts // 5)
+            )
+            runs = []
+            for case in cases:  # laying the table is not timed
+                problem = replace(case.problem, dynamics=case.simulator(table), efforts=(effort,))
+                runs.append(np.hstack(measure(lambda _, problem=problem: push(problem), [case], table)))
+            times, progress = np.transpose(runs)
+            gap = ours - progress
+            matches = bool(gap.mean() <= gap.std() / len(gap) ** 0.5)
+            tried.append({"rollouts": rollouts, "ms": np.median(times), "progress_mm": progress.mean()})
+            if matches:
+                break
     return {
-        "rollout_mflop_per_decision": total / len(cases) / 1e6,
-        "rollout_gflops": total / sum(call[2] for call in calls) / 1e9,
-        "matrix_product_gflops": 2 * 1024**3 / min(seconds) / 1e9,
+        "speedup": tried[-1]["ms"] / ms,
+        "ms": ms,
+        "progress_mm": ours.mean(),
+        "matched": matches,
+        "tried": tried,
     }
 
 
 def main(
     bundle: Path = SHIPPED["compact"],
     pushes: int = 400,
+    contact_pushes: int = 20,
     threads: int = 1,
     seed: int = 1_000_000,
     json: bool = False,
@@ -188,9 +195,10 @@ def main(
     cv2.setNumThreads(threads)
     planner, (model, _) = Recorder.load(bundle, threads=threads), WorldModel.load(bundle)
     latency = {}
-    for objects in tqdm((1, 3, 5, 10, 24), "image to push"):
+    for objects in tqdm((1, 5, 10, 20, 32), "image to push"):
         wanted = pushes if objects == 5 else min(pushes, LATENCY_PUSHES)
-        met, seconds = zip(*islice(decisions(planner, objects, seed), wanted), strict=True)
+        trial = Trial("pose" if objects <= 10 else "sort", "test" if objects > 1 else "all", objects)
+        met, seconds = zip(*islice(decisions(planner, trial, seed), wanted), strict=True)
         median, p95 = 1000 * np.percentile(seconds, [50, 95])
         latency[objects] = {"median": median, "p95": p95}
         if objects == 5:
@@ -202,7 +210,9 @@ def main(
         plain = tune_mppi([kind for kind in ACTIONS if kind != PRIMED], model, cases, table, progress)
         primed = tune_mppi([PRIMED], model, cases, table, progress)
     rival, primed_rival = (compare(planner, model, tried, cases) for tried in (plain, primed))
+    contact = {task: against_simulator(planner, task, contact_pushes, seed) for task in ("free", "gather")}
     result = {
+        "speedup_vs_simulator": min(row["speedup"] for row in contact.values()),
         "speedup_vs_mppi": rival["ms"] / rival["ms_slotpush"],
         "speedup_same_dynamics": rival["ms_same_dynamics"] / rival["ms_slotpush"],
         "speedup_same_prior": primed_rival["ms_same_dynamics"] / primed_rival["ms_slotpush"],
@@ -210,7 +220,7 @@ def main(
         "slotpush": {"ms": rival["ms_slotpush"], "progress_mm": progress.mean()},
         "mppi": rival,
         "mppi_same_prior": primed_rival,
-        **arithmetic(planner, model, cases),
+        "simulator": contact,
         "image_to_push_ms": latency,
         "mppi_settings": plain + primed,
     }

@@ -18,6 +18,7 @@ from slotpush.export.graphs import (
     GlimpseGraph,
     SegmenterGraph,
     StateGraph,
+    TransitionGraph,
     in_torch,
 )
 from slotpush.world_model.model import WorldModel
@@ -91,10 +92,13 @@ def check_agreement(model: WorldModel, graphs: Exported) -> float:
             )
             radii = rng.uniform(0.002, 0.012, len(batch)).astype(np.float32)
             given = [batch, pushes, radii]
+            if model.config.dynamics.contacts:
+                walls = np.tile(batch[:, :kept, :2], 2)[:, :2] + np.array([0.05, -0.1, 0.07, 0.1], np.float32)
+                given += [np.resize(np.array([0, 0.1], np.float32), len(batch)), walls]
             if model.config.dynamics.codes:
                 codes, gap = _codes(model, graphs, batch, pushes, radii)
                 given, worst = [*given, codes], max(worst, gap)
-            worst = max(worst, *map(_gap, *graphs.both(model.dynamics, "transition", *given)))
+            worst = max(worst, *map(_gap, *graphs.both(TransitionGraph(model), "transition", *given)))
     require(
         worst <= TOLERANCE, f"Export failed: onnxruntime and torch disagree by {worst:.2g}, over {TOLERANCE}."
     )

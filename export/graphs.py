@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from slotpush.core.encoding.backbone import STRIDES
 from slotpush.world_model.encoder.readout import Readout, pooled
 from slotpush.world_model.model import RESOLUTION, WorldModel
+from slotpush.world_model.push_frame import Action
 from slotpush.world_model.slots import VOTE_SCALE
 
 # The newest that onnxruntime 1.17 loads.
@@ -30,6 +31,7 @@ _TRACED = {
     **{f"rows_{stride}": 320 // stride for stride in STRIDES},
     **{f"columns_{stride}": 352 // stride for stride in STRIDES},
     "keys": 11,
+    "walls": 3,
 }
 
 
@@ -107,21 +109,41 @@ class GlimpseGraph(nn.Module):
         return *outputs, read.footprints[:, 0].sigmoid(), ceilings
 
 
+class TransitionGraph(nn.Module):
+    def __init__(self, model: WorldModel) -> None:
+        super().__init__()
+        self.dynamics, self._contacts = model.dynamics, model.config.dynamics.contacts
+
+    def forward(self, slots: Tensor, pushes: Tensor, radius: Tensor, *more: Tensor) -> tuple[Tensor, ...]:
+        """`more` is a blade's width, the walls and the codes, as far as the model knows of those."""
+        action = Action(pushes, radius, *more[:2]) if self._contacts else Action.of_rod(pushes, radius)
+        motion, error, attention = self.dynamics(slots, action, *more[2 * self._contacts :])
+        return slots[..., :3] + motion, error, attention
+
+
 class EvidenceGraph(nn.Module):
     def __init__(self, model: WorldModel) -> None:
         super().__init__()
         self.dynamics, self.codes = model.dynamics, model.codes
 
     def forward(self, slot: Tensor, pushes: Tensor, radius: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
-        view = self.dynamics.frame(slot[:, None], pushes, radius)
-        evidence, caused = self.codes.evidence(self.dynamics, slot[:, None], view, motion[:, None])
+        stroke = self.dynamics.measure(slot[:, None], Action.of_rod(pushes, radius))
+        evidence, caused = self.codes.evidence(self.dynamics, slot[:, None], stroke, motion[:, None])
         return evidence[:, 0], caused[:, 0].sigmoid()
 
 
 def graph_modules(model: WorldModel) -> dict[str, nn.Module]:
     if model.config.glimpse is None:
-        return {"encoder": EncoderGraph(model), "state": StateGraph(model), "transition": model.dynamics}
-    graphs = {"encoder": SegmenterGraph(model), "glimpse": GlimpseGraph(model), "transition": model.dynamics}
+        return {
+            "encoder": EncoderGraph(model),
+            "state": StateGraph(model),
+            "transition": TransitionGraph(model),
+        }
+    graphs = {
+        "encoder": SegmenterGraph(model),
+        "glimpse": GlimpseGraph(model),
+        "transition": TransitionGraph(model),
+    }
     if model.config.dynamics.codes:
         graphs |= {"evidence": EvidenceGraph(model), "recall": model.codes}
     return graphs
@@ -186,8 +208,9 @@ def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
     dynamic: tuple[Any, ...] = tuple(
         {i: torch.export.Dim.DYNAMIC for i, n in enumerate(t["shape"]) if isinstance(n, str)} for t in inputs
     )
-    if isinstance(module, SegmenterGraph) and len(dynamic) > 2:
-        dynamic = (*dynamic[:2], dynamic[2:])  # as its `forward` groups them
+    named = module.forward.__code__.co_argcount - 1
+    if len(dynamic) > named:
+        dynamic = (*dynamic[:named], dynamic[named:])  # as `forward` groups them
     names = ([tensor["name"] for tensor in tensors] for tensors in (inputs, outputs))
     proto = to_onnx(module, example, *names, dynamic_shapes=dynamic)
     graph = proto.graph

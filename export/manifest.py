@@ -10,6 +10,7 @@ from matplotlib.path import Path as Polygon
 from slotpush.core.encoding.inputs import GEOMETRY, GLIMPSE, GLIMPSE_CHANNELS, HEIGHT_SCALE, PITCHES, STRIDE
 from slotpush.core.formats.files import stamp
 from slotpush.world_model.data.frames import soft_masks
+from slotpush.world_model.dynamics import STRIDES
 from slotpush.world_model.encoder.readout import PATTERN_ORDERS, PATTERN_RINGS
 from slotpush.world_model.model import RESOLUTION, ModelConfig, WorldModel
 from slotpush.world_model.physics_codes import CENTRE, CENTRE_UNIT, FADE, HIDDEN
@@ -199,7 +200,7 @@ def _dynamics(config: ModelConfig, slots: Entry) -> Entry:
             "inputs": [
                 slots,
                 _tensor("pushes", ["batch", 4], "batch x0_y0_x1_y1", "m", "The stroke, in the table frame."),
-                _tensor("pusher_radius", ["batch"], "batch", "m", "The radius of the round pusher."),
+                _tensor("pusher_radius", ["batch"], "batch", "m", "Of a rod; half the thickness of a blade."),
             ],
             "outputs": [
                 _tensor(
@@ -221,16 +222,27 @@ def _dynamics(config: ModelConfig, slots: Entry) -> Entry:
                     ["batch", "slots"],
                     "batch slot",
                     "probability",
-                    "The slot that the push meets first. What is left of 1 is a miss.",
+                    "That the tool touches each slot. Before version 3, that it meets this one first.",
                 ),
             ],
         },
     }
+    if config.dynamics.contacts:
+        graphs["transition"]["inputs"] += [
+            _tensor("pusher_width", ["batch"], "batch", "m", "Of a blade; 0 for a rod."),
+            _tensor(
+                "walls",
+                ["batch", "walls", 4],
+                "batch wall x0_y0_x1_y1",
+                "m",
+                "Rectangles that objects may be pushed against. If there are none, give one far away.",
+            ),
+        ]
     if not config.dynamics.codes:
         return graphs
     size, shape, axes = config.layout.size, _CODES["evidence_shape"], "row column"
     given, meaning = graphs["transition"]["inputs"], "What is known of a slot's physics; zeros for nothing."
-    action = given[1:]
+    action = given[1:3]
     given.append(_tensor("codes", ["batch", "slots", CODE_SIZE], "batch slot field", "1", meaning))
     graphs["evidence"] = {
         "file": "evidence.onnx",
@@ -289,6 +301,7 @@ def describe(model: WorldModel, about: dict[str, Any]) -> dict[str, Any]:
         "version": 3 if config.facing else 2 if config.glimpse else 1,  # an older model keeps its own graphs
         **({"backbone": {"name": config.backbone}} if config.backbone else {}),
         **({"codes": _CODES} if config.dynamics.codes else {}),
+        **({"contacts": {"strides": STRIDES}} if config.dynamics.contacts else {}),
         "graphs": graphs | _dynamics(config, slots),
         "image": image,
         "slot": {

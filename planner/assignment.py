@@ -11,6 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.goal import Goal
 from slotpush.planner.goals.arguments import At, Which
+from slotpush.planner.goals.inside import Inside
+from slotpush.planner.goals.own import Own
 from slotpush.planner.perception.alignment import strengths, symmetry_order
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.identity import Identity
@@ -42,6 +44,7 @@ class AssignmentConfig:
 
 
 CONFIG = AssignmentConfig()
+OTHERS = -1  # among a condition's subjects, it stands for all objects that are not told apart
 AT_PLACE = 0.01  # m from an object to a place that still points at it
 
 
@@ -92,6 +95,35 @@ class GoalSlots:
     subjects: tuple[list[int], ...] = ()  # the rows that each of the goal's conditions is about
     pinned: tuple[int, ...] = ()  # rows that a condition singles out, which no twin may stand in for
 
+    def singled_out(self, goal: Goal) -> list[int]:
+        """The rows that must be told apart from look to look.
+
+        The others are only in the way, or all have one region to go to. A pile of them may be read as more
+        objects or as fewer without harm.
+        """
+        rows = set(np.flatnonzero(np.isfinite(self.assignment.tolerances[:, 0])).tolist())
+        everything = set(range(len(self.looks)))
+        for condition, subjects in zip(goal.conditions, self.subjects, strict=True):
+            if not (isinstance(condition, Inside) and rows.union(subjects) == everything):
+                rows.update(everything if isinstance(condition, Own) else subjects)
+        return sorted(rows if goal.conditions else everything)
+
+    def only(self, rows: list[int]) -> "GoalSlots":
+        """Without the other objects. A condition that was about them is about all that is not among these."""
+        wanted = self.assignment
+        return GoalSlots(
+            self.looks.of(self.looks.objects[k] for k in rows),
+            Assignment(wanted.poses[rows], wanted.tolerances[rows], wanted.symmetry[rows]),
+            self.orders[rows],
+            self.pictured,
+            tuple([rows.index(k) if k in rows else OTHERS for k in each] for each in self.subjects),
+            tuple(rows.index(k) for k in self.pinned if k in rows),
+        )
+
+    def subjects_in(self, scene: Scene) -> list[list[int]]:
+        others = range(len(self.looks), len(scene))
+        return [sorted({*rows, *(others if OTHERS in rows else ())} - {OTHERS}) for rows in self.subjects]
+
     @cached_property
     def _twins(self) -> np.ndarray:
         symmetry = self.assignment.symmetry
@@ -101,6 +133,8 @@ class GoalSlots:
     def match(self, scene: Scene, stalled: bool = False) -> Assignment:
         """The scene has the goal's objects first, in its order. Twins take the goals of least total error."""
         wanted, ours = self.assignment, scene.of(scene.objects[: len(self.looks)])
+        if not len(ours):
+            return Assignment(scene.poses, np.full((len(scene), 2), np.inf), np.zeros(len(scene), int))
         turn, unlike = ours.compare(self.looks)
         for k in np.flatnonzero(facing := self.orders != wanted.symmetry):
             for row in np.flatnonzero(self._twins[k]):

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import shapely
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
 from slotpush.core.geometry import place
 from slotpush.core.setup import KeepOut, Setup
+from slotpush.core.tool import Tool
 from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.scene import Scene
 
@@ -75,7 +77,7 @@ class Picture:
             if predicted is not None and np.abs(place(shape, predicted[row]) - found.outline).max() > 0.001:
                 _dashes(image, canvas, place(shape, predicted[row]), PAPER, 1)
         if push is not None:
-            draw_push(image, canvas, push, self.setup.pusher.radius)
+            draw_push(image, canvas, push, self.setup.pusher.tool)
         return image
 
     def _background(self, canvas: Canvas) -> np.ndarray:
@@ -107,11 +109,11 @@ def _dashes(image: np.ndarray, canvas: Canvas, ring: np.ndarray, color: Sequence
         cv2.polylines(image, dashes, False, ink, width, cv2.LINE_AA, _SHIFT)
 
 
-def draw_push(image: np.ndarray, canvas: Canvas, push: Sequence[float], radius: float) -> None:
+def draw_push(image: np.ndarray, canvas: Canvas, push: Sequence[float], tool: Tool) -> None:
     start, end = _pixels(np.reshape(push, (2, 2)), canvas).tolist()
     tip = min(0.5, 7 * 2**_SHIFT / max(float(np.linalg.norm(np.subtract(end, start))), 1))
     for color, width in ((PAPER, 3), (INK, 1)):
-        cv2.circle(image, start, round(radius / canvas.pitch * 2**_SHIFT), color, width, cv2.LINE_AA, _SHIFT)
+        _line(image, canvas, shapely.get_coordinates(tool.outline(np.asarray(push))), color, width)
         cv2.arrowedLine(image, start, end, color, width, cv2.LINE_AA, _SHIFT, tip)
 
 
@@ -121,7 +123,7 @@ def with_push(image: np.ndarray, push: Sequence[float] | None, setup: Setup) -> 
     for region in setup.regions:
         _line(image, canvas, region.corners, RED)
     if push is not None:
-        draw_push(image, canvas, push, setup.pusher.radius)
+        draw_push(image, canvas, push, setup.pusher.tool)
     return image
 
 

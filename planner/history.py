@@ -59,7 +59,7 @@ class History:
     def judge(self, look: Look) -> list[Verdict]:
         """What each of the goal's conditions makes of this look."""
         assert self.goal_slots is not None
-        pairs = zip(self.goal.conditions, self.goal_slots.subjects, strict=True)
+        pairs = zip(self.goal.conditions, self.goal_slots.subjects_in(look.scene), strict=True)
         return [condition.judge(look, rows) for condition, rows in pairs]
 
     def enter(self, stage: Stage) -> None:

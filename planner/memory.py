@@ -72,18 +72,23 @@ class Memory:
     def learn(self, before: Scene, push: np.ndarray, after: Scene, symmetry: np.ndarray) -> None:
         """From a push between the last look that was recalled and a new one, in the tracker's order.
 
-        A push that moved several objects far teaches nothing. Nor does a round object, whose turn is unseen.
+        A push that moved several objects far teaches nothing. Nor does a blade's, one that ends by a wall, or
+        one of a round object, whose turn is unseen.
         """
         count = len(symmetry)
         turns = wrap_angle(align(before.spectra[:count], after.spectra[:count])[0], symmetry)
         motions = np.column_stack([(after.poses[:count] - before.poses[:count])[:, :2], turns])
         travel = np.hypot(*motions[:, :2].T) + before.slots[:count, SIZE] * np.abs(turns)
+        setup = self._model.setup
+        gaps = [wall.distance(after.poses) - after.radii for wall in setup.walls]
         moved = np.flatnonzero(travel > self.config.moved).tolist()
         for k in moved:
             alone = (
                 (travel > self.config.bumped * travel[k]).sum() == 1
                 and symmetry[k]
                 and not after.objects[k].hidden
+                and not setup.pusher.width
+                and all(gap[k] > 0 for gap in gaps)
             )
             if alone and k not in self._bound:
                 self._bound[k] = len(self._rows)
@@ -92,9 +97,7 @@ class Memory:
                 row, motion = self._rows[self._bound[k]], motions[k]
                 if alone:
                     stroke = push - np.tile(before.poses[k, :2], 2)
-                    row, motion = self.taught(
-                        row, stroke, self._model.setup.pusher.radius, motion, symmetry[k]
-                    )
+                    row, motion = self.taught(row, stroke, setup.pusher.radius, motion, symmetry[k])
                 key = np.r_[row.key[POSE] + motion, row.key[POSE.stop :]].astype(np.float32)
                 self._rows[self._bound[k]] = replace(row, key=key)
         self._rows, self._bound = self._rows[-MOST_OBJECTS:], {}

@@ -12,12 +12,14 @@ from slotpush.core.errors import SlotpushError, require
 from slotpush.core.formats.bundle import read_manifest
 from slotpush.core.geometry import as_complex
 from slotpush.core.setup import Setup
+from slotpush.core.tool import Tool
 from slotpush.planner.bundles import Graph, locate, open_graphs
 from slotpush.planner.legacy.v1.encoder import FlatEncoder
 from slotpush.planner.legacy.v2.encoder import LevelEncoder
 from slotpush.planner.perception.encoder import SlotEncoder
 from slotpush.planner.perception.segments import Encoder
 from slotpush.planner.perception.views import Frame, rectify
+from slotpush.planner.rollout import Outcome, Rollout
 
 
 class Model:
@@ -31,6 +33,12 @@ class Model:
         templates = np.zeros((len(self.names), self.layout.size), np.float32)
         templates[:, self.layout.harmonics] = [entry["harmonics"] for entry in manifest["library"]]
         self.templates = self.layout.spectra(templates)
+        self._strides = manifest.get("contacts", {}).get("strides")
+        require(
+            self._strides or not (setup.pusher.width or setup.walls),
+            "This bundle knows neither a blade (`width`) nor walls (`contact`). Use `compact`, `everyday`, "
+            "or one that this release has trained.",
+        )
         self.has_codes = "codes" in manifest
         codes = manifest.get("codes", {"fade": 0, "evidence_shape": (), "size": 0})
         self.fade, self._code_size = codes["fade"], codes["size"]
@@ -88,8 +96,7 @@ class Model:
         if after.size:
             flat = after.reshape(-1, *slots.shape[-2:])
             strokes = np.broadcast_to(pushes, (*batch, 4)).reshape(-1, 4)
-            moving = (strokes[:, :2] != strokes[:, 2:]).any(1)  # the others have no heading
-            flat[moving, :, POSE] = self.step(flat, strokes)[0][moving]
+            flat[..., POSE] = self.step(flat, strokes).poses
         return after
 
     def step(
@@ -98,16 +105,18 @@ class Model:
         pushes: np.ndarray,
         pusher_radius: float | None = None,
         codes: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Slots (B, K, D) and pushes (B, 4) -> the transition's poses, expected errors and attention."""
-        radius = np.full(len(pushes), pusher_radius or self.setup.pusher.radius, np.float32)
-        given = [slots, pushes.astype(np.float32), radius]
-        if self.has_codes:
-            given.append(
-                np.zeros((*slots.shape[:2], self._code_size), np.float32) if codes is None else codes
-            )
-        poses, error, attention = self._graphs["transition"](*given)
-        return poses, error, attention
+    ) -> Outcome:
+        """Slots (B, K, D) and pushes (B, 4). A `pusher_radius` stands for that rod, on an open table."""
+        return self.rollout(pusher_radius).of_slots(slots, self.layout, self.known(slots, codes), pushes)
+
+    def rollout(self, pusher_radius: float | None = None) -> Rollout:
+        given = (Tool(pusher_radius), ()) if pusher_radius else (self.setup.pusher.tool, self.setup.walls)
+        return Rollout(self._graphs["transition"], self._strides, *given)
+
+    def known(self, slots: np.ndarray, codes: np.ndarray | None) -> np.ndarray | None:
+        """The codes that the transition takes: zeros if nothing is known, and none if it has no codes."""
+        blank = np.zeros((*slots.shape[:-1], self._code_size), np.float32)
+        return None if not self.has_codes else blank if codes is None else codes
 
     def centres_of_mass(self, slots: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Where the codes put them, as x + iy from each centroid."""

@@ -37,7 +37,7 @@ from slotpush.planner.perception.verification import verify
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search.agenda import Agenda
-from slotpush.planner.search.choice import Choice, Problem, choose, confirmed
+from slotpush.planner.search.choice import EFFORTS, WIDE_EFFORTS, Choice, Problem, choose, confirmed
 from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
 from slotpush.planner.search.reach import Reach, Reachable
@@ -254,6 +254,8 @@ class Planner:
                 history.goal, self._at_known_heights(known), scene, self._identify(known)
             )
             self._warn_outside("object_size", 2 * scene.radii)
+            if len(rows := history.goal_slots.singled_out(history.goal)) < len(known):
+                history.goal_slots, scene = history.goal_slots.only(rows), history.tracker.follow_only(rows)
         if history.goal_slots.pictured and history.last and executed:
             history.goal_slots.pictured.expect(history.last.predicted[:, 2])
         return scene, history.goal_slots.match(scene, history.fruitless >= history.patience.settling)
@@ -283,7 +285,8 @@ class Planner:
                 reason = "The object at ({:.3f}, {:.3f}) is at its goal, but does not look as it did there."
                 raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
             assert history.tracker is not None
-            verify(scene, history.tracker, self.setup.workspace, history.goal.others == "free")
+            free = history.goal.others == "free" and history.tracker.follows_all
+            verify(scene, history.tracker, self.setup.workspace, free)
             history.start_afresh()
             reason = "The goal is met." if verdicts else "Every object is within tolerance of its goal."
             return Plan(Code.REACHED, reason, grasp=next((v.grasp for v in verdicts if v.grasp), None))
@@ -330,7 +333,8 @@ class Planner:
             scene, objective.aims, setup, look.regions, longest, failed, reach, centres, doubts, leashes
         )
         targets = sampler.targets(objective.unmet, bool(lacking) or history.fruitless > 2)
-        problem = Problem(sampler, dynamics, objective.cost, now, targets, history.warm_start, bool(lacking))
+        efforts = WIDE_EFFORTS if lacking else EFFORTS
+        problem = Problem(sampler, dynamics, objective.cost, now, targets, history.warm_start, efforts)
         choice = confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
@@ -338,7 +342,7 @@ class Planner:
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start
         history.begun = True
-        history.tracker.expect(choice.push, choice.poses, setup.pusher.radius)
+        history.tracker.expect(choice.push, choice.poses, setup.pusher.tool)
         return Plan(Code.PUSH, f"{left[:1].upper()}{left[1:]}.", push, predicted=choice.poses)
 
     def _transition(

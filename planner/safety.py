@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
+import shapely
 
 from slotpush.core.setup import KeepOut, Setup
+from slotpush.planner.perception.detection import polygon
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.plan import Code, Refusal
+from slotpush.planner.search.jamming import Jamming
 
 HEADROOM = 0.02  # m between the travelling tip and the tallest object
 LANDING_ROOM = 0.0015  # m between the tip and all that is not known to be bare table
@@ -24,15 +26,19 @@ def check_age(age: float | None, setup: Setup) -> None:
 def check_push(push: np.ndarray, scene: Scene, setup: Setup, keep_out: Sequence[KeepOut]) -> None:
     if not np.isfinite(push).all():
         raise Refusal(Code.NON_FINITE, "The search gave a push that is not finite.")
-    outside = setup.workspace.clearance(push.reshape(2, 2)).min() < 0
-    if outside or any(region.crossed(push[:2], push[2:], setup.pusher.radius) for region in keep_out):
+    pusher = setup.pusher
+    rods, landing = pusher.tool.rods(push), pusher.tool.outline(push)
+    outside = setup.workspace.clearance(rods.reshape(-1, 2)).min() < 0
+    if outside or any(region.crossed(rods[:, :2], rods[:, 2:], pusher.radius).any() for region in keep_out):
         raise Refusal(Code.UNSAFE_PUSH, "The chosen push leaves the workspace or enters a keep-out region.")
-    if not clear_to_land(push[:2], scene, setup):
+    if not clear_to_land(push, scene, setup):
         raise Refusal(Code.UNSAFE_PUSH, "The chosen push would come down where the table may not be bare.")
     for found in (*scene.objects, *scene.obstacles):
-        room = -cv2.pointPolygonTest(found.outline.astype(np.float32), push[:2].tolist(), True)
-        if room < setup.pusher.radius + setup.pusher.tip_error + found.error:
+        if shapely.dwithin(landing, polygon(found.outline), pusher.tip_error + found.error):
             raise Refusal(Code.UNSAFE_PUSH, "The chosen push would come down on an object.", found.mask > 0.5)
+    longest = Jamming(scene, pusher.tool, setup.walls).longest(scene.poses[None], push[None])[0]
+    if np.linalg.norm(push[2:] - push[:2]) > longest + 1e-5:
+        raise Refusal(Code.UNSAFE_PUSH, "The chosen push would press an object into a wall.")
 
 
 def travel_height(scene: Scene, setup: Setup) -> float:
@@ -45,8 +51,11 @@ def travel_height(scene: Scene, setup: Setup) -> float:
     return max(setup.pusher.travel_height, max(heights) + HEADROOM)
 
 
-def clear_to_land(starts: np.ndarray, scene: Scene, setup: Setup) -> np.ndarray:
-    """Which of the places (..., 2) the look shows to be bare table, whatever the slots say."""
+def clear_to_land(
+    pushes: np.ndarray, scene: Scene, setup: Setup, spare: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Which of the pushes (..., 4) start where the look shows bare table, whatever the slots say."""
     if scene.hazards is None:
-        return np.ones(starts.shape[:-1], bool)
-    return scene.hazards.room(starts) >= setup.pusher.radius + setup.pusher.tip_error + LANDING_ROOM
+        return np.ones(pushes.shape[:-1], bool)
+    room = scene.hazards.room(setup.pusher.tool.rods(pushes)[..., :2]).min(-1)
+    return room >= setup.pusher.radius + setup.pusher.tip_error + LANDING_ROOM + spare

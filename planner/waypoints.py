@@ -1,7 +1,7 @@
 """From a push on the table to a path of the pusher's tip in the robot's frame."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,13 +18,29 @@ if TYPE_CHECKING:
     from slotpush.planner.perception.scene import Scene
 
 
-class Waypoint(NamedTuple):
-    """Where the tip goes next, in metres, and the most m/s on the straight line that ends there."""
-
+class _Step(NamedTuple):
     x: float
     y: float
     z: float
     speed: float
+
+
+class Waypoint(_Step):
+    """Where the tip goes next, in metres, and the most m/s on the straight line that ends there.
+
+    It unpacks into those four numbers. `yaw` is the way that a blade faces, about z, and None for a rod.
+    """
+
+    yaw: float | None = None
+
+    def __new__(cls, x: float, y: float, z: float, speed: float, yaw: float | None = None) -> "Waypoint":
+        waypoint = super().__new__(cls, x, y, z, speed)
+        waypoint.yaw = yaw
+        return waypoint
+
+    def _replace(self, **changes: Any) -> "Waypoint":
+        fields: dict[str, Any] = {**self._asdict(), "yaw": self.yaw, **changes}
+        return Waypoint(**fields)
 
 
 def table_pose(setup: Setup) -> Transform:
@@ -34,8 +50,10 @@ def table_pose(setup: Setup) -> Transform:
 
 
 def through(points: ArrayLike, speed: float, setup: Setup) -> tuple[Waypoint, ...]:
-    """`points` (N, 3) are in the table frame."""
-    return tuple(Waypoint(x, y, z, speed) for x, y, z in table_pose(setup).apply(points).tolist())
+    """`points` (N, 3) are in the table frame. A blade faces from the first of them to the last."""
+    placed = table_pose(setup).apply(points)
+    yaw = float(np.arctan2(*(placed[-1] - placed[0])[1::-1])) if setup.pusher.width else None
+    return tuple(Waypoint(x, y, z, speed, yaw) for x, y, z in placed.tolist())
 
 
 def lifted_stroke(push: Push, setup: Setup, travel_height: float) -> tuple[Waypoint, ...]:

@@ -13,6 +13,7 @@ from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import require, require_choice
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.sim.grasping import lay_pile, pile_parts
+from slotpush.sim.jobs import square
 from slotpush.sim.objects.hidden import with_weight
 from slotpush.sim.objects.library import split_library
 from slotpush.sim.objects.part import Part
@@ -25,6 +26,7 @@ Observation = dict[str, np.ndarray]
 RESOLUTIONS = (64, 2048)
 OUTLINE_POINTS = 32
 OUT_OF_VIEW = 50.0  # m
+JAM = 0.002  # m by which a stroke may be sent on into an object that a wall holds
 
 
 class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
@@ -73,7 +75,7 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
         else:
             own = library is None and split in (None, "test")
             require(own, f"The task `{task}` brings its own objects: omit the library and the split.")
-        self.setup = Setup.load(setup)
+        self.setup = self.task.equip(Setup.load(setup)) if self.task.equip else Setup.load(setup)
         self.render_mode = render_mode
         self.table = Table(self.setup, render_mode == "human", look, robot, frames, resolution)
         camera = self.table.setup.calibration
@@ -195,6 +197,11 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
                 self.task.gripper.shortfall(self.table.footprints(), poses[0]),
             )
             solved = self._shortfall == 0
+        elif self.task.gathers:
+            region, shapes = square(self._goals), self.table.footprints()
+            outside = ~shapely.contains(region, shapes)
+            way = shapely.distance(region.centroid, shapely.centroid(shapes))
+            self._shortfall, solved = float(np.mean(way * outside)), not outside.any()
         else:
             self._goals = self.task.assign_twins(self._parts, poses, self._goals)
             self._shortfall = self.task.shortfall(poses, self._goals, symmetry)
@@ -208,7 +215,10 @@ class TabletopEnv(gymnasium.Env[Observation, np.ndarray]):
             "blocked": blocked,
             "landed": landed,
             "toppled": self.table.physics.toppled(),
+            "jammed": not blocked and self.table.robot.overrun > JAM,
         }
+        if self.task.gathers:
+            info["region"] = shapely.get_coordinates(region)[:-1]
         if not self._pixels:
             return self._state(poses), info
         self._image = self.table.frame()  # `render` shows this one: a new frame would use up random draws

@@ -12,6 +12,7 @@ from slotpush.core.library.entries import PALETTE
 from slotpush.core.setup import Setup
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.shapes import generate_part
+from slotpush.sim.piles import GOLDEN_ANGLE, packed
 from slotpush.sim.table import footprints
 
 SIZES = (0.045, 0.08)  # m across
@@ -68,16 +69,8 @@ def lay_pile(parts: Sequence[Part], gripper: Gripper, setup: Setup, rng: np.rand
     for region in setup.regions:
         allowed -= shapely.Polygon(region.corners).buffer(ROOM)
     for _ in range(_TRIES):
-        poses = np.column_stack([np.zeros((len(parts), 2)), rng.uniform(-np.pi, np.pi, len(parts))])
-        for k in range(1, len(parts)):
-            # The golden angle spreads any number of them round the first.
-            heading, pile = poses[0, 2] + 2.4 * k, shapely.union_all(footprints(parts[:k], poses[:k]))
-            outward = np.array([np.cos(heading), np.sin(heading)])
-            poses[k, :2] = 0.4 * outward
-            while (gap := footprints(parts[k : k + 1], poses[k : k + 1])[0].distance(pile)) > GAP:
-                poses[k, :2] -= (gap - GAP / 2) * outward
-                if poses[k, :2] @ outward < 0:  # it has met only the hollow of a bent first object
-                    break
+        yaws = rng.uniform(-np.pi, np.pi, len(parts))
+        poses = packed(parts, yaws, yaws[0] + GOLDEN_ANGLE * np.arange(len(parts)), GAP)
         poses[:, :2] += rng.uniform(-0.3, 0.3, 2) * setup.workspace.half
         shapes = footprints(parts, poses)
         if shapely.contains(allowed, shapes).all() and gripper.shortfall(shapes, poses[0]) > GAP:

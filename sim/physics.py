@@ -12,8 +12,9 @@ import numpy as np
 import pybullet
 
 from slotpush.core.errors import require
-from slotpush.core.geometry import distance_to_segment, rotate
-from slotpush.core.setup import Workspace
+from slotpush.core.geometry import as_complex, rotate
+from slotpush.core.setup import Fixture, Workspace
+from slotpush.core.tool import Tool, stroke_frame
 from slotpush.sim.objects.meshes import collision_obj, write_visual
 from slotpush.sim.objects.part import Part
 
@@ -29,6 +30,8 @@ TOPPLED = np.radians(30)
 WAKE_EVERY = 8  # steps, in which the pusher moves 3 mm
 WAKE_MARGIN = 0.006  # m between bounding circles
 TABLE_COLOR = (222, 214, 198)
+WALL_FRICTION = 0.7
+WALL_HEIGHT = 0.03  # m, where a fixture gives none
 
 
 class Client:
@@ -51,6 +54,7 @@ class Physics:
         self.bullet = Client(gui)
         self.parts: tuple[Part, ...] = ()
         self.bodies: list[int] = []
+        self.walls: tuple[Fixture, ...] = ()
         self.table = -1
         self._steps = 0
         self._stride = 1
@@ -60,7 +64,13 @@ class Physics:
             self.bullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0)
             self.bullet.resetDebugVisualizerCamera(0.8, 0, -55, (0, 0, 0))
 
-    def reset(self, parts: Sequence[Part], poses: np.ndarray) -> None:
+    def reset(
+        self,
+        parts: Sequence[Part],
+        poses: np.ndarray,
+        walls: Sequence[Fixture] = (),
+        wall_friction: float = WALL_FRICTION,
+    ) -> None:
         """Rebuild the world. Nothing less repeats exactly: pooled bodies remember earlier contacts."""
         bullet = self.bullet
         bullet.resetSimulation()
@@ -84,6 +94,17 @@ class Physics:
         self._radii = np.array([part.radius for part in parts]) + np.hypot(*self._offsets.T)
         self._awake = np.ones(len(parts), bool)
         self.set_poses(poses)
+        self.walls = tuple(walls)
+        for wall in walls:
+            self.fix(wall, wall_friction)
+
+    def fix(self, fixture: Fixture, friction: float = WALL_FRICTION) -> None:
+        """Add a box that stops objects and links. Images get it painted in, so only the window draws it."""
+        low, high = np.r_[fixture.corners[0], 0], np.r_[fixture.corners[2], fixture.height or WALL_HEIGHT]
+        box = self.bullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(high - low) / 2)
+        body = self.bullet.createMultiBody(0, box, basePosition=(high + low) / 2, useMaximalCoordinates=True)
+        self.bullet.changeDynamics(body, -1, lateralFriction=friction)
+        self.bullet.changeVisualShape(body, -1, rgbaColor=(0.5, 0.53, 0.55, float(self.gui)))
 
     def _add(self, part: Part, index: int) -> int:
         collision, visual = (self.scratch / f"{index}-{kind}.obj" for kind in ("solid", "visual"))
@@ -130,10 +151,10 @@ class Physics:
         turns = [self.bullet.getBasePositionAndOrientation(body)[1] for body in self.bodies]
         return np.array([pybullet.getMatrixFromQuaternion(turn)[8] < np.cos(TOPPLED) for turn in turns])
 
-    def wake_along(self, push: np.ndarray, radius: float) -> None:
+    def wake_along(self, push: np.ndarray, tool: Tool) -> None:
         """Free the objects that a stroke may touch. A robot calls this before it moves."""
-        reach = self._radii + radius + WAKE_MARGIN
-        self._wake(distance_to_segment(self.poses()[:, :2], push[:2], push[2:]) < reach)
+        gaps = tool.gaps(*stroke_frame(as_complex(self.poses()), push[None]))[0]
+        self._wake(gaps < self._radii + WAKE_MARGIN)
 
     def step(self) -> None:
         if self._steps % WAKE_EVERY == 0 and self._awake.any() and not self._awake.all():

@@ -14,6 +14,7 @@ from slotpush.core.camera.rectification import IMAGE_SIZE, rectifier
 from slotpush.core.errors import require_choice
 from slotpush.core.geometry import place
 from slotpush.core.setup import Setup
+from slotpush.core.tool import Tool
 from slotpush.sim.objects.part import Part
 from slotpush.sim.physics import Physics
 from slotpush.sim.rendering.cameras import fixed_camera
@@ -27,6 +28,8 @@ FRAMES = ("rectified", "raw")
 
 
 class Robot(Protocol):
+    overrun: float  # m by which the last stroke was to go into an object that a wall held
+
     def stroke(self, push: np.ndarray) -> bool: ...
 
 
@@ -76,15 +79,15 @@ class Table:
             parts = random_materials(parts, self._rng)
             self.setup = replace(self._given, calibration=look.calibration)
             self._view = ObliqueView(look, self.setup, self._resolution)
-        self.pusher_radius = pusher_radius or self.setup.pusher.radius
-        self.physics.reset(parts, poses)
+        self.tool = Tool(pusher_radius) if pusher_radius else self.setup.pusher.tool
+        self.physics.reset(parts, poses, self.setup.walls)
         self.robot: Robot
         if self._robot_name == "panda":
             from slotpush.sim.robots.panda import Panda
 
-            self.robot = Panda(self.physics, self.pusher_radius)
+            self.robot = Panda(self.physics, self.tool)
         else:
-            self.robot = FloatingPusher(self.physics, self.pusher_radius)
+            self.robot = FloatingPusher(self.physics, self.tool)
 
     def footprints(self) -> np.ndarray:
         return footprints(self.physics.parts, self.physics.poses())
@@ -97,7 +100,7 @@ class Table:
 
     def lands(self, push: np.ndarray) -> bool:
         """Whether the stroke would start on an object."""
-        return bool(shapely.distance(self.footprints(), shapely.Point(push[:2])).min() < self.pusher_radius)
+        return bool(shapely.intersects(self.footprints(), self.tool.outline(push)).any())
 
     def look(self) -> Picture:
         """The top-down image and its labels: i + 1 on what shows of object i's top face, and 0 elsewhere."""

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.errors import SlotpushError
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import Setup
-from slotpush.sim import kits
+from slotpush.sim import jobs, kits
 from slotpush.sim.grasping import Gripper
 from slotpush.sim.objects.part import Part
 
@@ -38,6 +38,8 @@ class Task:
     kit: Callable[[int, Setup, np.random.Generator], kits.Kit] | None = None  # in place of a split's objects
     gripper: Gripper | None = None  # the goal is then to make room for it round the first object
     fewest: int | None = None  # objects; each scene then has from this many to `objects`
+    gathers: bool = False  # the goal is then to have every object in the square round their goal poses
+    equip: Callable[[Setup], Setup] | None = None  # adds what the task needs to a setup that lacks it
 
     def solved(self, poses: np.ndarray, goals: np.ndarray, symmetry: np.ndarray) -> bool:
         distance, angle = pose_errors(poses, goals, symmetry)
@@ -68,6 +70,8 @@ TASKS = {
     "pack": Task(5, None, 0.004, np.radians(5), 100, kit=kits.tiles),
     "sort": Task(24, None, 0.040, None, 120, far=8, kit=kits.twins),
     "free": Task(11, None, 0.0, None, 8, gripper=Gripper(0.07, (0.022, 0.015)), fewest=6),
+    "gather": Task(30, None, 0.0, None, 40, far=0, kit=jobs.pieces, gathers=True, equip=jobs.with_blade),
+    "fence": Task(3, None, 0.003, np.radians(3), 40, kit=jobs.boxes, equip=jobs.with_wall),
 }
 
 
@@ -132,6 +136,8 @@ def _put(
     free = setup.workspace.clearance(spots) >= radii[index] + EDGE_MARGIN
     for region in setup.regions:
         free &= region.distance(spots) >= radii[index] + EDGE_MARGIN
+    for wall in setup.walls:  # nothing starts in the strip behind one
+        free &= ~wall.crossed(spots, np.zeros(2), 0) | (wall.distance(np.zeros(2)) < radii[index])
     free &= ~(np.linalg.norm(spots[:, None] - poses[:, :2], axis=2) < radii + radii[index] + gap).any(1)
     if free.any():
         poses[index] = (*spots[free.argmax()], rng.uniform(-np.pi, np.pi))

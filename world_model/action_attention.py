@@ -1,8 +1,8 @@
 """Action attention: which slot does an action belong to?
 
-Slots give the queries and the action gives the key and the value. The softmax runs over the slots and
-one more row, the background, which takes an action that belongs to no slot. There are two kinds of key:
-the library id of an object (the paper's), and the geometry of a push, which needs no id.
+Slots give the queries and the action gives the key and the value. There are two kinds of key. One is the
+library id of an object (the paper's). Its softmax runs over the slots and one more row, the background, which
+takes an action that belongs to no slot. The other is the geometry of a push, which may touch several slots.
 """
 
 import torch
@@ -41,10 +41,9 @@ class ActionAttention(nn.Module):
         """The log of the paper's binding matrix M, (B, K + 1, N)."""
         return over_slots(self.identity_logits(appearance), present)
 
-    def by_geometry(self, views: Tensor, action: Tensor, present: Tensor) -> Tensor:
-        """Slots as seen from the action (B, K, view), and the action (B, action) -> log M (B, K + 1, 1)."""
-        logits = (self.geometry_query(views) * self.geometry_key(action)[:, None]).sum(2, keepdim=True)
-        return over_slots(logits, present)
+    def by_geometry(self, views: Tensor, action: Tensor) -> Tensor:
+        """Slots as seen from the action (B, K, view), and the action (B, action) -> logits (B, K)."""
+        return (self.geometry_query(views) * self.geometry_key(action)[:, None]).sum(2)
 
     def forward(self, binding: Tensor, action: Tensor) -> Tensor:
         """Hand the action (B, action) to the slots by its column of M (B, K + 1) -> (B, K, KEY_SIZE)."""
@@ -58,3 +57,9 @@ def motion_cue_loss(log_binding: Tensor, moved: Tensor, known: Tensor) -> Tensor
     What moved is read from the two frames, so this needs no labels.
     """
     return (F.nll_loss(log_binding, moved, reduction="none") * known).sum() / known.sum().clamp(min=1)
+
+
+def touch_cue_loss(attention: Tensor, moved: Tensor, travel: Tensor) -> Tensor:
+    """The same for geometry keys: attend to each slot (B, K) that lay in the tool's path, and `moved`."""
+    chance = torch.where(moved & (travel > 0), attention, 1 - attention)
+    return -(chance + 1e-6).log().sum(1).mean()

@@ -14,6 +14,7 @@ from slotpush.world_model.encoder.glimpse import GlimpseConfig, GlimpseEncoder
 from slotpush.world_model.encoder.segmenter import DINO_FEATURES, Segmenter
 from slotpush.world_model.encoder.slot_state import SlotState, appearance
 from slotpush.world_model.legacy.flat import FlatSegmenter
+from slotpush.world_model.legacy.rod_dynamics import RodDynamics
 from slotpush.world_model.physics_codes import PhysicsCodes
 from slotpush.world_model.slots import SlotConfig
 from slotpush.world_model.training.checkpoint import load_checkpoint, save_checkpoint
@@ -48,7 +49,7 @@ class ModelConfig:
             fields["span"],
             SlotLayout(**fields["layout"]),
             SlotConfig(**{**fields["slots"], "widths": tuple(fields["slots"]["widths"])}),
-            DynamicsConfig(**fields["dynamics"]),
+            DynamicsConfig(**{"contacts": False} | fields["dynamics"]),
             glimpse and GlimpseConfig(tuple(glimpse["widths"]), glimpse["descriptor"]),
             fields.get("backbone"),
             fields.get("facing", False),
@@ -66,16 +67,18 @@ class WorldModel(nn.Module):
             self.slots = Segmenter(config.slots, config.backbone is not None, config.facing)
             self.glimpse = GlimpseEncoder(config.glimpse, config.facing)
         self.state = SlotState(config.layout, config.span)
-        self.dynamics = PushDynamics(config.dynamics, config.layout, config.library_size)
+        dynamics = PushDynamics if config.dynamics.contacts else RodDynamics
+        self.dynamics = dynamics(config.dynamics, config.layout, config.library_size)
         if config.dynamics.codes:
             self.codes = PhysicsCodes(config.layout)
 
     def inherit(self, first: "WorldModel", parts: tuple[str, ...] = ("",)) -> None:
-        """Take over a smaller model's weights, into the leading corner of each of this one's."""
+        """Take over another model's weights, where the leading corners of the two overlap."""
         known = first.state_dict()
         for name, weights in self.state_dict().items():
             if name in known and name.startswith(parts):
-                weights[tuple(map(slice, known[name].shape))] = known[name]
+                corner = tuple(map(slice, map(min, known[name].shape, weights.shape)))
+                weights[corner] = known[name][corner]
 
     def describe(self, masks: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """Masks and their images -> slots and identity logits."""

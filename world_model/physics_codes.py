@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.world_model import push_frame
 from slotpush.world_model.action_attention import over_slots
-from slotpush.world_model.dynamics import MIN_REACH, PushDynamics
+from slotpush.world_model.dynamics import PushDynamics, Stroke
 from slotpush.world_model.encoder.slot_state import appearance, appearance_size
 from slotpush.world_model.layers import mlp
 
@@ -48,12 +48,13 @@ class PhysicsCodes(nn.Module):
         return 6 * terms @ self.threshold
 
     def evidence(
-        self, dynamics: PushDynamics, slots: Tensor, view: push_frame.View, motions: Tensor
+        self, dynamics: PushDynamics, slots: Tensor, stroke: Stroke, motions: Tensor
     ) -> tuple[Tensor, Tensor]:
         """What a push's motions (B, K, 3) say of each slot; and the logit that the push did cause them."""
         with torch.no_grad():
-            blank = dynamics.seen_from(slots, view)
-        lever, scale = slots[..., SIZE, None], view.reach[:, None] + MIN_REACH
+            blank = dynamics.predict(slots, stroke)
+        view = stroke.view
+        lever, scale = slots[..., SIZE, None], view.reach[:, None] + push_frame.MIN_REACH
 
         def relative(motion: Tensor) -> Tensor:
             (x, y, turn), (hx, hy) = motion.unbind(2), view.heading[:, None].unbind(2)
@@ -63,7 +64,7 @@ class PhysicsCodes(nn.Module):
         travel, surprise = seen.abs().sum(2, keepdim=True), (4 * (seen - expected)).tanh()
         others = (travel * slots[..., PRESENT, None]).sum(1, keepdim=True) - travel
         features = [view.slots, seen, expected, surprise, motions[..., 2:].clamp(-3, 3), others.tanh()]
-        features += [blank.log_attention[:, :-1, None].exp(), 4 * blank.error[..., None] / scale]
+        features += [blank.attention[..., None], 4 * blank.error[..., None] / scale]
         out = self.measure(torch.cat(features, 2))
         gains, values = out[..., 1:].unflatten(2, (MEASUREMENTS, -1)).split([HIDDEN, 1], 3)
         gains = push_frame.turned_code(gains + self.typical, -view.turn[..., None], ORDERS)

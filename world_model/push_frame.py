@@ -11,27 +11,47 @@ import torch
 from torch import Tensor, nn
 
 from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
+from slotpush.core.setup import NO_WALL
 from slotpush.world_model.encoder.slot_state import TYPICAL_SIZE
 
 LANES = (0.0, 0.12, -0.12, 0.3, -0.3, 0.55, -0.55, 0.9, -0.9, 1.3, -1.3)  # beside the stroke, in sizes
-DIRECTIONS = 12
+DIRECTIONS = 36  # in which a slot's hull is measured
 MIN_PROBE = 0.15  # in sizes; a thinner probe could slip between two outline points
+MIN_REACH = 0.004  # m; lets a graze move something although the stroke seemed to pass
 UNIT = 0.05  # m, for the lengths that slots must compare with each other
-VIEW_SIZE = 15 + 2 * (len(LANES) - 1) + DIRECTIONS
-RELATION_SIZE = 5 + DIRECTIONS
+VIEW_SIZE = 15 + 2 * (len(LANES) - 1) + DIRECTIONS // 3
+BLADE_SIZE = 6
 ACTION_SIZE = 2
 # A physics code is complex numbers, every real part first. A turn t multiplies one of order m by e^imt.
 CODE_ORDERS = (0, 1, 1, 2, 0, 0, 2, 2)
 CODE_SIZE = 2 * len(CODE_ORDERS)
 
 
+class Action(NamedTuple):
+    """Strokes, their tools, and the walls that stand by."""
+
+    pushes: Tensor  # (B, 4)
+    radius: Tensor  # (B,)
+    width: Tensor  # (B,): of a blade; 0 for a rod
+    walls: Tensor  # (B, W, 4): the least x and y of each rectangle, and the greatest
+
+    @classmethod
+    def of_rod(cls, pushes: Tensor, radius: Tensor) -> "Action":
+        far = radius.new_full((1, 1, 4), NO_WALL[0])
+        return cls(pushes, radius, 0 * radius, far + 0 * radius[:, None, None])
+
+
 class View(NamedTuple):
     slots: Tensor  # (B, K, VIEW_SIZE)
-    relations: Tensor  # (B, K, K, RELATION_SIZE), receiver first
+    blade: Tensor  # (B, K, BLADE_SIZE): how far it reaches to each side, and the side that the slot shows it
     action: Tensor  # (B, ACTION_SIZE)
     reach: Tensor  # (B, 1): metres of stroke left when it first meets any slot; the scale of what follows
     heading: Tensor  # (B, 2): the stroke's direction on the table
     turn: Tensor  # (B, K): each slot's turn, less the stroke's heading
+    travel: Tensor  # (B, K): metres of stroke left when it would meet each slot, if there were no others
+    centres: Tensor  # (B, K, 2), in metres
+    points: Tensor  # (B, K, 2, P): the outlines about the centres, in sizes
+    support: Tensor  # (B, K, DIRECTIONS): how far each hull reaches from its centre, in metres
 
 
 def turned_code(codes: Tensor, angle: Tensor, orders: tuple[int, ...] = CODE_ORDERS) -> Tensor:
@@ -67,8 +87,9 @@ class PushFrame(nn.Module):
         self.register_buffer("probes", torch.stack([torch.ones_like(lanes), -lanes], 1), persistent=False)
         self.register_buffer("directions", torch.stack([angles.cos(), angles.sin()], 1), persistent=False)
 
-    def forward(self, slots: Tensor, pushes: Tensor, radius: Tensor) -> View:
-        """Slots (B, K, D), pushes (B, 4) and the pusher's radius (B,)."""
+    def forward(self, slots: Tensor, action: Action) -> View:
+        """A slot sees a blade as the rod, of the row that makes it up, that is nearest its own centroid."""
+        pushes, radius, width, _ = action
         heading, length = stroke(pushes)
         cx, cy = (c[..., None] for c in centres_in_frame(slots, pushes, heading))
         size = slots[..., SIZE, None].clamp(min=1e-3)
@@ -76,17 +97,21 @@ class PushFrame(nn.Module):
         cos, sin = (turn.cos() * hx + turn.sin() * hy) / size, (turn.sin() * hx - turn.cos() * hy) / size
         px, py = slots[..., self.layout.outline].chunk(2, dim=2)
         px, py = cos * px - sin * py, sin * px + cos * py
-        support = (self.directions @ torch.stack([px, py], 2)).amax(3)
+        points, centres = torch.stack([px, py], 2), torch.cat([cx, cy], 2)
+        support = (self.directions @ points).amax(3)
+        spine = (width / 2 - radius).relu()[:, None, None]
+        nearest = torch.minimum(torch.maximum(cy, -spine), spine)
+        left, right, cy = (spine - nearest) / size, (spine + nearest) / size, cy - nearest
 
         # From here lengths are in sizes, from the stroke's start. Points behind it are moved far ahead.
         tip, end = radius[:, None, None] / size, length[:, None] / size
         probe = tip.clamp(min=MIN_PROBE)
         x, y = px + cx / size, py + cy / size
-        yy = y * y
+        yy = (y - torch.minimum(torch.maximum(y, -right), left)).square()
         gap = ((x - torch.minimum(x.relu(), end)).square() + yy).amin(2, keepdim=True).sqrt() - tip
         x = x + 30 * (x < -probe)
         # How deep a parabolic probe goes in each lane: min over points of x + (y - lane)^2 / (2 probe).
-        depth = (self.probes @ torch.stack([x + yy / (2 * probe), y / probe], 2)).amin(3)
+        depth = (self.probes @ torch.stack([x + y * y / (2 * probe), y / probe], 2)).amin(3)
         depth = depth + self.lanes.square() / (2 * probe) - tip
         chord = probe.square() - yy
         first = (x - chord.relu().sqrt() + 30 * (chord < 0)).amin(2, keepdim=True) + probe - tip
@@ -112,23 +137,19 @@ class PushFrame(nn.Module):
             (cy / UNIT).clamp(-4, 4),
             (relief / (2 * self.lanes[1:].abs())).tanh() * 2,
             relief.clamp(-2, 2),
-            2 * (support - 1.5),
+            2 * (support[..., ::3] - 1.5),
         ]
         moved = (travel * size).relu() * ahead * slots[..., PRESENT, None]
+        rear = 5 * support[..., DIRECTIONS // 2 - 2 : DIRECTIONS // 2 + 3].diff(dim=2)
         return View(
             torch.cat(features, 2),
-            self._relations(torch.cat([cx, cy], 2), support * size, moved),
+            torch.cat([left.clamp(max=3), right.clamp(max=3), rear], 2),
             torch.cat([length / UNIT, radius[:, None] * 100], 1),
             moved.amax(1),
             heading,
             slots[..., 2] - torch.atan2(heading[:, 1:], heading[:, :1]),
+            moved[..., 0],
+            centres,
+            points,
+            support * size,
         )
-
-    def _relations(self, centres: Tensor, support: Tensor, travel: Tensor) -> Tensor:
-        """The offset of each pair, and the room between their hulls in each direction, along the stroke."""
-        offset = centres[:, :, None] - centres[:, None]
-        facing = torch.cat(support.chunk(2, dim=2)[::-1], 2)
-        room = offset @ self.directions.T - facing[:, :, None] - support[:, None]
-        closing = travel[:, None] * self.directions[:, 0]
-        gaps = [(room - share * closing).amax(3, keepdim=True) * 3 for share in (0.0, 0.5, 1.0)]
-        return (torch.cat([offset, room, *gaps], 3) / UNIT).clamp(-3, 3)

@@ -1,4 +1,4 @@
-"""The transition: a fully connected graph network, so permuting the slots permutes the prediction."""
+"""The transition: a graph network, so permuting the slots permutes the prediction."""
 
 import torch
 from torch import Tensor, nn
@@ -38,15 +38,21 @@ class GraphTransition(nn.Module):
         self.change = nn.Linear(width, outputs)
 
     def forward(
-        self, states: Tensor, actions: Tensor, present: Tensor, relations: Tensor | None = None
+        self,
+        states: Tensor,
+        actions: Tensor,
+        present: Tensor,
+        relations: Tensor | None = None,
+        near: Tensor | None = None,
     ) -> Tensor:
         """The change of each slot, (B, K, outputs).
 
         `states` and `actions` are (B, K, any) and `present` is (B, K). `relations` (B, K, K, any) describes
-        each pair, receiver first.
+        each pair, receiver first. Given `near` (B, K, K), only those pairs exchange messages.
         """
         nodes = self.embed(torch.cat([states, actions], 2))
-        links = present[:, None] * (1 - torch.eye(states.shape[1], device=states.device))
+        links = present[:, None] if near is None else near
+        links = links * (1 - torch.eye(states.shape[1], device=states.device))
         for message_round in self.rounds:
             nodes = message_round(nodes, links, relations)
         return self.change(F.silu(nodes)) * present[..., None]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.planner.goals.arguments import Which
 from slotpush.planner.goals.cost import Cost
+from slotpush.planner.perception.detection import polygon
 from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.plan import Grasp
 
@@ -72,9 +73,3 @@ class Condition(Protocol):
 
 def margin(error: ArrayLike) -> np.ndarray:
     return MARGIN[0] + MARGIN[1] * np.asarray(error)
-
-
-def polygon(outline: np.ndarray) -> shapely.Geometry:
-    """A traced outline may touch itself, or be a mere line."""
-    ring = np.vstack([outline] * (1 if len(outline) > 2 else 3))
-    return shapely.make_valid(shapely.Polygon(ring))

@@ -12,9 +12,9 @@ import shapely
 from slotpush.core.errors import require, require_within
 from slotpush.core.geometry import as_complex, rotate, wrap_angle
 from slotpush.planner.goals.arguments import Which, check_number, check_object, listed
-from slotpush.planner.goals.condition import Look, Verdict, margin, polygon
+from slotpush.planner.goals.condition import Look, Verdict, margin
 from slotpush.planner.goals.cost import Cost, with_bonus
-from slotpush.planner.perception.detection import evenly
+from slotpush.planner.perception.detection import evenly, polygon
 from slotpush.planner.plan import Grasp
 
 OPENINGS = (0.005, 0.3)

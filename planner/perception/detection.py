@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
+import shapely
 from scipy.special import softmax
 
 from slotpush.core.camera.canvas import Canvas
@@ -68,6 +69,12 @@ class Detection:
     def silhouette(self, canvas: Canvas) -> np.ndarray:
         """The pixels that a prism on its footprint would cover."""
         return prism(self.outline, self.height, canvas)
+
+
+def polygon(outline: np.ndarray) -> shapely.Geometry:
+    """A traced outline may touch itself, or be a mere line."""
+    ring = np.vstack([outline] * (1 if len(outline) > 2 else 3))
+    return shapely.make_valid(shapely.Polygon(ring))
 
 
 def prism(outline: np.ndarray, height: float, canvas: Canvas) -> np.ndarray:

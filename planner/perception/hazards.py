@@ -26,6 +26,7 @@ class HazardConfig:
     hole: float = 0.008  # a narrower gap in the depth is the edge of something that is seen
     glass: float = 0.035  # a wider one may be something that gives no reading
     behind: float = 0.02  # from a footprint, within which the tip comes down only where the table shows
+    doubt: float = 2.0  # times the network's own doubt of a height, by which its bound may be too low
     cells: int = 256  # along the longer side of the map of room
 
 
@@ -46,9 +47,11 @@ class Hazards:
 
 
 def survey(segments: Segments, things: Sequence[Detection], workspace: Workspace) -> Hazards:
-    """`things` are all that the encoder found on the table, whether objects, obstacles or fixtures."""
+    """`things` are all that the encoder found on the table, whether objects or obstacles."""
     canvas = segments.canvas
-    claimed = grown(sum((thing.mask for thing in things), 0 * segments.foreign) > 0.3, 2)
+    claimed = grown(
+        sum((*(thing.mask for thing in things), *segments.fixtures), 0 * segments.foreign) > 0.3, 2
+    )
     ceilings = [_ceiling(thing, canvas) for thing in things]
     blocked = [canvas.to_points(canvas.pixels[segments.foreign > 0.7]), *(thing.extent for thing in things)]
     blocked += [_hidden_ground(thing, canvas) for thing in things if canvas.eye is not None]
@@ -83,7 +86,8 @@ def _ceiling(thing: Detection, canvas: Canvas) -> float:
     if canvas.eye is None:
         return TALLEST_UNCALIBRATED
     # The network's own bound holds for things like those that it knows, and geometry's for anything.
-    return max(thing.ceiling, min(max(_bounds(thing.mask > 0.5, canvas), default=0), 2 * thing.ceiling))
+    most = thing.ceiling + CONFIG.doubt * (thing.ceiling - thing.height)
+    return max(thing.ceiling, min(max(_bounds(thing.mask > 0.5, canvas), default=0), most))
 
 
 def _bounds(pixels: np.ndarray, canvas: Canvas) -> list[float]:

@@ -14,6 +14,7 @@ from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
 from slotpush.planner.perception.depth import interior_cloud
 from slotpush.planner.perception.detection import Detection, overlap, touch
+from slotpush.planner.perception.fixtures import without_fixtures
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.hazards import survey
 from slotpush.planner.perception.scene import Scene
@@ -30,7 +31,7 @@ class PerceiverConfig:
     # What is this tall, and leaves the frame this wide, has no top in view. It may hang from a robot.
     tall: float = 0.12  # m
     cut_off: float = 0.6
-    fixture_margin: float = 0.005  # m
+    edge: float = 0.005  # m; what comes this near the workspace's edge may reach in from outside
     possible: float = 0.15  # the confidence from which something is an obstacle, though it is no object
     overlap: float = 0.4  # two footprints that share this much of the smaller are not side by side
     same: float = 0.75  # and from this much they are one body, which slides as one
@@ -57,6 +58,7 @@ class Perceiver:
             segments = self._encoder.segment(view, tracker is None or tracker.last is None, count)
             given = rectify_masks(frame, self._setup, view.canvas)
             segments = self._near_the_workspace(segments) if given is None else _with_masks(segments, given)
+            segments = without_fixtures(segments, self._setup.fixtures)
             kept: list[Detection] = []
             masks = segments.masks
             if tracker is not None:
@@ -69,6 +71,8 @@ class Perceiver:
             scene = self._sorted([*kept, *found], segments, count)
             if tracker is not None:
                 _check_limit(scene)
+                if tracker.last is None and count and len(scene) != count:
+                    tracker.consider(self._recounted(tracker.known, len(scene)), scene)
                 scene = tracker.match(scene)
                 self._camera.check_objects(scene, tracker)
                 tracker.accept(scene)
@@ -117,7 +121,7 @@ class Perceiver:
         """Objects, which may be pushed, apart from obstacles, which may not. `most` objects are expected."""
         found = [thing for thing in found if thing.confidence > self.config.possible]
         hazards = survey(segments, [t for t in found if not self._is_far_outside(t)], self._setup.workspace)
-        things, piled = self._apart([thing for thing in found if not self._is_fixture(thing)], segments, most)
+        things, piled = self._apart(found, segments, most)
         fixed = [
             thing
             for thing in things
@@ -130,14 +134,15 @@ class Perceiver:
             fixed += [
                 t
                 for t in things
-                if t not in fixed
-                and self._setup.workspace.clearance(t.outline).min() < self.config.fixture_margin
+                if t not in fixed and self._setup.workspace.clearance(t.outline).min() < self.config.edge
             ]
-        objects = self._no_more_than(most, [thing for thing in things if thing not in fixed], segments)
+        objects = self._no_more_than(
+            most, [t for t in things if t not in fixed], segments, segments.sure_seam
+        )
         return Scene(tuple(objects), self._layout, segments, tuple(fixed), hazards)
 
     def _no_more_than(
-        self, most: int | None, objects: list[Detection], segments: Segments
+        self, most: int | None, objects: list[Detection], segments: Segments, sure_seam: float
     ) -> list[Detection]:
         """While there are too many, the two with the faintest seam between them are one."""
         while most and len(objects) > most:
@@ -147,10 +152,21 @@ class Perceiver:
                 if touch(a, b)
             ]
             seam, a, b = min(pairs, key=lambda pair: pair[0], default=(1.0, objects[0], objects[0]))
-            if seam > segments.sure_seam:
+            if a is b or seam > sure_seam:
                 break
             objects = [*(thing for thing in objects if thing not in (a, b)), self._joined(a, b, segments)]
         return objects
+
+    def _recounted(self, known: Scene, count: int) -> Scene:
+        """The likeliest other reading of a goal's picture, if it is to hold this many objects."""
+        segments = known.segments
+        assert segments is not None
+        if count < len(known):
+            return known.of(self._no_more_than(count, list(known.objects), segments, 1.0))
+        doubtful = [t for t in known.obstacles if not (t.is_object or self._is_outside(t, segments))]
+        more = sorted(doubtful, key=lambda thing: -thing.confidence)[: count - len(known)]
+        others = tuple(thing for thing in known.obstacles if thing not in more)
+        return replace(known, objects=(*known.objects, *more), obstacles=others)
 
     def _joined(self, whole: Detection, part: Detection, segments: Segments) -> Detection:
         (joined,) = self._encoder.describe(segments, [whole.mask + part.mask])
@@ -190,13 +206,6 @@ class Perceiver:
         size = thing.mask.sum() / whole.mask.sum()
         unsure = thing.confidence < sure and size < (share if thing.is_object else 1)
         return whole.is_object and unsure and touch(whole, thing, gap=2)
-
-    def _is_fixture(self, found: Detection) -> bool:
-        return any(
-            max(np.median(fixture.distance(found.outline)), fixture.distance(found.slot))
-            < self.config.fixture_margin
-            for fixture in self._setup.fixtures
-        )
 
     def _is_kept_out(self, found: Detection) -> bool:
         """A keep-out region is often drawn round something, which then need not be understood."""

@@ -28,6 +28,7 @@ class Segments:
     heights: np.ndarray  # metres: of the object at each pixel
     seams: np.ndarray | None = None  # how likely two objects meet at a pixel
     sure_seam: float = 0.0  # from this, two slots stay apart even where that makes too many objects
+    fixtures: Sequence[np.ndarray] = ()  # the masks that show the setup's, and so no object
     walls: int = 0  # pixels of each object that may show beside its mask
 
     @cached_property
@@ -40,7 +41,7 @@ class Segments:
 
     @cached_property
     def coverage(self) -> np.ndarray:
-        return sum(self.masks, np.zeros_like(self.foreign)).clip(max=1)
+        return sum((*self.masks, *self.fixtures), np.zeros_like(self.foreign)).clip(max=1)
 
     def solidity(self, mask: np.ndarray) -> float:
         """How sure the segmenter is that the inside of a mask shows an object. A sheen is hazy throughout."""

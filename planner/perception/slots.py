@@ -116,13 +116,13 @@ def _wholes(
 
 
 def as_expected(
-    masks: Sequence[np.ndarray], expected: Sequence[np.ndarray], reach: float
+    masks: Sequence[np.ndarray], expected: Sequence[np.ndarray], fills: np.ndarray | float, reach: float
 ) -> list[np.ndarray]:
     """The slots, with one for each of the `expected` silhouettes that shows.
 
     If there are too many slots, one that is left over joins the silhouette that holds it. If there are
     too few, a silhouette takes its share of a slot that is too large. An object may be `reach` pixels from
-    where it is expected.
+    where it is expected, and is likely to show in the share `fills` of its silhouette.
     """
     masks = list(masks)
     if not masks or not len(expected):
@@ -146,10 +146,11 @@ def as_expected(
         within = masks[row][grown(expected[k], 2)].sum() > 0.6 * areas[row]
         if k in partners and within and masks[partners[k]].sum() + areas[row] < 1.15 * sizes[k]:
             masks[partners[k]], masks[row] = masks[partners[k]] + masks[row], 0 * masks[row]
+    shown = sizes * fills
     for k in [k for k in range(len(expected)) if k not in partners][: max(len(expected) - len(masks), 0)]:
         # Its pixels are in a slot nearby that is too large for its own object.
         excess = {
-            own: (masks[row].sum() - sizes[own]) / sizes[k]
+            own: (masks[row].sum() - shown[own]) / shown[k]
             for own, row in partners.items()
             if apart[row, k] < 2 * reach or shared[row, k] > 0
         }
@@ -158,7 +159,7 @@ def as_expected(
                 masks[partners[own]],
                 _signed_distance(expected[k]) - _signed_distance(expected[own]),
             )
-            share = min(0.9 * sizes[k], mask.sum() - 0.85 * sizes[own]) / mask.sum()
+            share = min(0.9 * shown[k], mask.sum() - 0.85 * shown[own]) / mask.sum()
             taken = leaning < np.quantile(leaning[mask > 0.3], share)
             masks[partners[own]] = mask * ~taken
             masks.append(mask * taken)

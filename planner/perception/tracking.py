@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from slotpush.core.geometry import distance_to_segment
-from slotpush.planner.perception.detection import CONFIDENT, Detection
+from slotpush.core.geometry import as_complex, distance_to_segment
+from slotpush.core.tool import Tool, stroke_frame
+from slotpush.planner.perception.detection import CONFIDENT, Detection, touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
 from slotpush.planner.perception.slots import as_expected, as_large_as
@@ -32,6 +33,7 @@ class TrackerConfig:
     unseen: float = 0.9  # and if nothing matches it at less cost than this
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
+    cover: float = 1.35  # the ratio by which the area of objects that are not told apart may seem to change
     drift: float = 0.003  # m of error, for each push that may have moved a hidden object
 
 
@@ -42,19 +44,50 @@ class Tracker:
 
     def __init__(self, known: Scene, others_allowed: bool = False) -> None:
         self.known, self.others_allowed = known, others_allowed
+        self.reference = known  # the whole of that look, even once only some of its objects are followed
         self.last: Scene | None = None
         self.expected: Scene | None = None
         self.interfered = False  # whether the last look showed a change that no push explains
         self.moved: set[int] = set()  # the rows that have slid as one body, and so are one object each
+        self._cover = 0.0  # square metres, of the objects that are not followed one by one
         self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
-    def expect(self, push: np.ndarray, poses: np.ndarray, pusher_radius: float) -> None:
+    def consider(self, reading: Scene, first: Scene) -> None:
+        """Know the objects by another reading of the goal's picture, if that one alone fits the first look.
+
+        What the two readings differ in must stand elsewhere. Pushing it will then show that it is one body.
+        """
+        if len(reading) == len(first):
+            costs, fitting = Tracker(reading)._costs(first, np.zeros(len(first), bool))
+            rows, ks = linear_sum_assignment(costs)
+            new = np.array([reading.objects[k] not in self.known.objects for k in ks])
+            apart = np.linalg.norm(first.poses[rows, :2] - reading.poses[ks, :2], axis=1)
+            if fitting[rows, ks].all() and (apart[new] > self.config.moved_by_hand).all():
+                self.known = self.reference = reading
+
+    def follow_only(self, rows: list[int]) -> Scene:
+        """Let the others be read as more objects or fewer, while they cover as much of the table.
+
+        Call it after the first look, which it returns with these rows first.
+        """
+        first = self.known.objects
+        self.known, self.others_allowed = self.known.of(first[k] for k in rows), True
+        others = [thing for k, thing in enumerate(first) if k not in rows]
+        self.last = self.expected = self.known.of([*self.known.objects, *others])
+        self._cover = _cover(others)
+        return self.last
+
+    @property
+    def follows_all(self) -> bool:
+        return not self._cover
+
+    def expect(self, push: np.ndarray, poses: np.ndarray, tool: Tool) -> None:
         """The push that may now be made, and the poses that the model predicts of it."""
         assert self.last is not None
         last, start = self.last, self.last.poses[:, :2]
         moving = np.abs(poses - last.poses)[:, :2].max(1) > 0.001
         gaps = distance_to_segment(start[:, None], start[moving], poses[moving, :2]) - last.radii[moving]
-        beside = distance_to_segment(start, push[:2], push[2:]) - pusher_radius
+        beside = tool.gaps(*stroke_frame(as_complex(start), push[None]))[0]
         self.expected = last.of(
             replace(found.moved(pose, last.layout), disturbed=True, error=found.error + self.config.drift)
             if near
@@ -80,7 +113,7 @@ class Tracker:
         if lost or before.segments is None or before.segments.canvas != segments.canvas:
             return [], list(segments.masks)
         change, (same, alike) = _change(segments, before.segments), self.config.unchanged
-        kept, staying, moving, areas = [], [], [], []
+        kept, staying, moving, areas, fills = [], [], [], [], []
         for old, new in zip(before.objects, (self.expected or before).objects, strict=True):
             own = old.mask > 0.5 * old.mask.max()
             if not old.hidden and change[grown(own, 1)].max() <= same:
@@ -95,6 +128,8 @@ class Tracker:
                 staying.append(own)
             elif self.last is not None and not old.hidden:
                 moving.append(new.silhouette(segments.canvas))
+                # A prism shows more than a forked or rounded thing does.
+                fills.append(min(old.mask.sum() / max(old.silhouette(segments.canvas).sum(), 1) / 0.9, 1))
         taken = sum((thing.mask for thing in kept), 0 * segments.foreign) > 0.1
         masks = [
             mask * ~taken if mask[taken].sum() > 0.1 * mask.sum() else mask
@@ -103,7 +138,9 @@ class Tracker:
         ]
         others = sum(staying, taken.astype(int)) > 0
         expected = [*staying, *(silhouette & ~others for silhouette in moving)]
-        masks = as_expected(masks, expected, self.config.astray / segments.canvas.pitch)
+        masks = as_expected(
+            masks, expected, np.r_[np.ones(len(staying)), fills], self.config.astray / segments.canvas.pitch
+        )
         return kept, as_large_as(masks, np.array(areas)) if segments.canvas.eye is None else masks
 
     def match(self, scene: Scene) -> Scene:
@@ -133,19 +170,22 @@ class Tracker:
         on_arm, inside = beside_arm(things), [row for row in spare if not doubtful[row]]
         self._check_arm(scene, [things.objects[row] for row in inside if on_arm[row]], None in objects)
         strangers = [things.objects[row] for row in inside if not on_arm[row]]
-        others = [
-            thing
-            for thing in strangers
-            if thing.confidence > CONFIDENT and not self._is_scenery(thing, scene)
+        others = [t for t in strangers if t.confidence > CONFIDENT and not self._is_scenery(t, scene)]
+        others += [
+            t for row in spare if (t := things.objects[row]) not in others and self._is_unfollowed(t, scene)
         ]
+        if self.last is not None and not self.others_allowed:
+            # A nearer object may have cut this off another. It is left alone, and `verify` has the last word.
+            others = [thing for thing in others if not any(touch(thing, near, gap=1) for near in shown)]
         if None in objects or (others and not self.others_allowed):
             self._lost = True
             raise self._refusal(scene, objects.count(None), strangers if None in objects else others)
         for k, old in enumerate(self.expected.objects[len(known) :] if self.expected else (), len(known)):
-            if not any(_shows(new, old, scene) for new in others) and (
-                hidden := self._remembered(k, scene, [*shown, *others])
-            ):
+            lacking = not self._cover or _cover(others) + 0.6 * _cover([old]) < self._cover
+            unseen = lacking and not any(_shows(new, old, scene) for new in others)
+            if unseen and (hidden := self._remembered(k, scene, [*shown, *others])):
                 others.append(hidden)
+        self._check_others(scene, others)
         obstacles = tuple(things.objects[row] for row in spare if things.objects[row] not in others)
         return replace(scene.of([*filter(None, objects), *others]), obstacles=obstacles)
 
@@ -157,7 +197,7 @@ class Tracker:
             slid = np.linalg.norm(scene.poses[:count, :2] - before, axis=1)
             self.moved |= set(np.flatnonzero(slid > self.config.drift).tolist())
             self.interfered = bool(
-                distance_to_segment(scene.poses[:count, :2], before, after).max() > allowed
+                distance_to_segment(scene.poses[:count, :2], before, after).max(initial=0) > allowed
             )
         self.last = self.expected = scene
 
@@ -169,6 +209,8 @@ class Tracker:
     def _costs(self, things: Scene, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each thing and each known object: the cost of pairing them, and whether they can be one."""
         config, known = self.config, self.known
+        if not len(known):
+            return np.zeros((len(things), 0)), np.zeros((len(things), 0), bool)
         unlike = things.compare(known, light=config.light)[1]
         blur = np.maximum(things.blur[:, None], known.blur)
         allowed = np.maximum(config.unlike[0] + config.unlike[1] * blur, 0.16) + config.crowded * (
@@ -220,12 +262,30 @@ class Tracker:
     def _is_scenery(self, thing: Detection, scene: Scene) -> bool:
         """It looks as that place did in the known picture, where it was not taken for an object."""
         now, then = scene.segments, self.known.segments
-        if now is None or then is None or now.canvas != then.canvas:
+        if now is None or then is None or now.canvas != then.canvas or self._was_object(thing):
             return False
         return bool(
             np.quantile(_change(now, then)[thing.mask > 0.5 * thing.mask.max()], 0.9)
             <= self.config.unchanged[1] / 2
         )
+
+    def _was_object(self, thing: Detection) -> bool:
+        return any((thing.mask * old.mask).sum() > 0.5 * thing.mask.sum() for old in self.reference.objects)
+
+    def _is_unfollowed(self, thing: Detection, scene: Scene) -> bool:
+        """Whether it stands where an object that is not followed one by one stood, or is expected."""
+        if self.follows_all or self.last is None or self.expected is None:
+            return False
+        near = scene.of(old for look in (self.last, self.expected) for old in look.objects[len(self.known) :])
+        return bool((np.linalg.norm(near.poses[:, :2] - thing.slot[:2], axis=1) < near.radii).any())
+
+    def _check_others(self, scene: Scene, others: list[Detection]) -> None:
+        """Objects that are not followed one by one must still be there."""
+        now, then = _cover(others), self._cover
+        if then and not 1 / self.config.cover < now / then < self.config.cover:
+            self._lost = True
+            reason = f"The objects cover {1e4 * now:.0f} cm² of the table, but they covered {1e4 * then:.0f}."
+            raise Refusal(Code.COUNT_CHANGED, reason, scene=scene)
 
     def _check_arm(self, scene: Scene, held: list[Detection], missing: bool) -> None:
         """Something unknown on an arm may be a fist on a sleeve; and an arm may hide what is missing."""
@@ -255,6 +315,10 @@ class Tracker:
         reason = "The goal has other objects than the scene: nothing in it looks like the one at "
         reason += f"({x:.3f}, {y:.3f})."
         return Refusal(Code.OBJECTS_DIFFER, reason, pixels, scene)
+
+
+def _cover(things: list[Detection]) -> float:
+    return sum(cv2.contourArea(thing.outline.astype(np.float32)) for thing in things)
 
 
 def beside_arm(scene: Scene) -> np.ndarray:

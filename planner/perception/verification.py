@@ -40,7 +40,7 @@ BLACK = np.float32(20)  # grey levels that are added before a log, since the dar
 
 def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed: bool) -> None:
     """Refuse if the table differs from the reference's anywhere but under its objects, an arm or a shadow."""
-    reference = tracker.known
+    reference = tracker.reference
     now, then = scene.segments, reference.segments
     assert now is not None and then is not None
     if now.canvas != then.canvas:
@@ -68,7 +68,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
             "and none of them explains it. Something there may be too small or too faint to be found.",
             pixels,
         )
-    for row, found in enumerate(scene.objects[: len(reference)]):
+    for row, found in enumerate(scene.objects[: len(tracker.known)]):
         if row in tracker.moved or found.hidden:
             continue
         wanted = max(reference.objects, key=lambda thing: (thing.mask * found.mask).sum())

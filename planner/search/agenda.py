@@ -45,7 +45,8 @@ class Agenda:
         if passage := self._traffic.passage(scene, assignment, fruitless >= REROUTE):
             assignment, more = passage.assignment, [*more, passage.cost]
         sight = Sight(scene, assignment)
-        cost = total([*built_in_costs(assignment, scene.radii, regions, look.setup.workspace), sight, *more])
+        barred = [region for region in regions if region not in look.setup.walls]
+        cost = total([*built_in_costs(assignment, scene.radii, barred, look.setup.workspace), sight, *more])
         unmet = ~assignment.met(scene.poses) | sight.hiders(scene.each("hidden"))
         if open_ended or passage:
             assignment, helps = aimed(assignment, scene.poses, cost, regions)

@@ -25,6 +25,7 @@ class Effort:
     rounds: int
     elites: int
     spread: float = 1.0  # of `MOVE_SPREAD`, in the first of those rounds
+    rollouts: int | None = None  # the most proposals that are tried, of those that pass the vetoes
 
 
 class Tried(NamedTuple):
@@ -50,7 +51,7 @@ def search(
     Good pushes come in several kinds at once, so each round samples from a mixture with one Gaussian on
     each elite, where a single Gaussian would average them. At the deadline it returns what it has.
     """
-    tried = _ranked(_roll_out(moves, sampler, dynamics, cost))
+    tried = _ranked(_roll_out(moves, sampler, dynamics, cost, effort.rollouts))
     for round_ in range(effort.rounds):
         elites = tried.moves[: effort.elites]
         if not len(elites) or time.perf_counter() >= deadline:
@@ -68,22 +69,24 @@ def _ranked(*batches: Tried) -> Tried:
     return Tried(*(column[order] for column in tried))
 
 
-def _roll_out(moves: np.ndarray, sampler: PushSampler, dynamics: Dynamics, cost: Cost) -> Tried:
+def _roll_out(
+    moves: np.ndarray, sampler: PushSampler, dynamics: Dynamics, cost: Cost, most: int | None = None
+) -> Tried:
     """Score each sequence by its best prefix. A vetoed push ends its sequence."""
     poses = sampler.scene.poses[None].repeat(len(moves), 0)
     tried = Tried(np.full(len(moves), np.inf), moves, np.zeros((len(moves), 4)), poses.copy())
     rows, risk = np.arange(len(moves)), np.zeros(len(moves))
     for step in range(moves.shape[1]):
         pushes = sampler.propose(poses, moves[rows, step])
-        allowed = sampler.allowed(poses, pushes)
+        allowed = np.flatnonzero(sampler.allowed(poses, pushes))[:most]
         rows, poses, pushes = rows[allowed], poses[allowed], pushes[allowed]
-        after, error = dynamics(poses, pushes, moves[rows, step, 0].astype(int))
+        after, error = dynamics(poses, pushes)
         if not np.isfinite(after.sum() + error.sum()):
             raise Refusal(Code.NON_FINITE, "The transition gave numbers that are not finite.")
         if step == 0:
             tried.pushes[rows], tried.poses[rows] = pushes, after
-        risk[rows] += RISK_WEIGHT * error
-        allowed = sampler.allowed_outcome(poses, after, moves[rows, step, 0].astype(int), error)
+        risk[rows] += RISK_WEIGHT * np.linalg.norm(error, axis=1)
+        allowed = sampler.allowed_outcome(poses, pushes, after, moves[rows, step, 0].astype(int), error)
         rows, poses = rows[allowed], after[allowed]
         tried.scores[rows] = np.minimum(tried.scores[rows], cost(poses) + risk[rows] + PUSH_PRICE * step)
     return tried

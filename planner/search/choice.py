@@ -17,7 +17,7 @@ from slotpush.planner.search.sampler import PushSampler
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
 EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
 # With no pose to push towards, the proposals are a rough guess, so the search starts wide.
-WIDE_EFFORTS = (Effort(1, 1024, 192, 2, 16), *EFFORTS[1:])
+WIDE_EFFORTS = (Effort(1, 512, 48, 2, 8, rollouts=160), Effort(2, 1024, 96, 2, 12, rollouts=256))
 ENOUGH_GAIN = 0.005  # m of cost
 SAME_OUTCOME = 0.005  # m
 CONFIRMATIONS = 6  # searches, before the arm is taken to have no way
@@ -39,7 +39,7 @@ class Problem:
     now: float  # the cost with no push
     unmet: np.ndarray  # (K,): which objects are not at their goals
     warm_start: WarmStart
-    wide: bool = False  # part of the goal names no pose
+    efforts: tuple[Effort, ...] = EFFORTS
 
 
 class Choice(NamedTuple):
@@ -55,9 +55,9 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
     if not unmet.any():
         return None
     best, warm_start = None, WarmStart()
-    for depth, effort in enumerate(WIDE_EFFORTS if problem.wide else EFFORTS):
+    for depth, effort in enumerate(problem.efforts):
         objects = np.flatnonzero(unmet)
-        if depth or problem.wide:
+        if depth or problem.efforts is not EFFORTS:
             objects = np.concatenate(
                 [
                     objects.repeat(len(unmet) // len(objects) * 2),
@@ -110,8 +110,8 @@ def _vetted(problem: Problem, pushes: np.ndarray, aimed: int) -> Iterator[tuple[
     """Those of these allowed strokes whose predicted outcome is allowed too, each with that outcome."""
     if len(pushes):
         poses, objects = problem.sampler.scene.poses[None].repeat(len(pushes), 0), np.full(len(pushes), aimed)
-        after, error = problem.dynamics(poses, pushes, objects)
-        allowed = problem.sampler.allowed_outcome(poses, after, objects, error)
+        after, error = problem.dynamics(poses, pushes)
+        allowed = problem.sampler.allowed_outcome(poses, pushes, after, objects, error)
         yield from zip(pushes[allowed], after[allowed], strict=True)
 
 

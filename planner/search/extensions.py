@@ -24,13 +24,13 @@ def own_cost(factory: CostFactory, objects: Sequence[SeenObject]) -> Cost:
 def own_dynamics(factory: DynamicsFactory, objects: Sequence[SeenObject], pusher_radius: float) -> Dynamics:
     step = _made(factory, "dynamics", objects, pusher_radius)
 
-    def dynamics(poses: np.ndarray, pushes: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def dynamics(poses: np.ndarray, pushes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         after = (
             _checked(step(poses.copy(), pushes.copy()), poses.shape, factory, "dynamics")
             if len(poses)
             else poses
         )
-        return after.astype(poses.dtype), np.zeros(len(poses))
+        return after.astype(poses.dtype), np.zeros(poses.shape[:2])
 
     return dynamics
 

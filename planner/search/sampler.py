@@ -7,13 +7,15 @@ from itertools import combinations
 
 import numpy as np
 
-from slotpush.core.geometry import as_complex, beside, wrap_angle
+from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.core.setup import KeepOut, Setup
+from slotpush.core.tool import Tool, stroke_frame
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.perception.detection import evenly, touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.safety import clear_to_land
 from slotpush.planner.search.costs import TURN_LEVER, remaining
+from slotpush.planner.search.jamming import Jamming
 from slotpush.planner.search.toppling import Toppling
 
 
@@ -32,7 +34,8 @@ class SamplerConfig:
     # After each stroke that moved nothing, the next goes this much further, or this share of its push.
     follow_through: tuple[float, float] = (0.003, 0.3)
     # A start that the look does not show to be bare table moves back by the least of these that mends that.
-    back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032, 0.045)
+    back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032, 0.045, 0.06, 0.08, 0.1)
+    backed_off: float = 0.003  # more than the last check asks for
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
@@ -43,6 +46,7 @@ class SamplerConfig:
     stride: tuple[float, float] = (0.05, 0.09)
     overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
     edge_room: float = 0.5  # the share of an object's radius that its centroid keeps from the edge
+    jam_error: float = 0.002  # of the model's expected error, this much needs no room before a wall
     nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
 
 
@@ -99,6 +103,19 @@ class PushSampler:
         return self.scene.each("hidden")
 
     @cached_property
+    def _tool(self) -> Tool:
+        return self.setup.pusher.tool
+
+    @cached_property
+    def _barred(self) -> list[KeepOut]:
+        """The regions that objects must keep clear of, which walls are not."""
+        return [region for region in self.keep_out if region not in self.setup.walls]
+
+    @cached_property
+    def _jamming(self) -> Jamming:
+        return Jamming(self.scene, self._tool, self.setup.walls)
+
+    @cached_property
     def _toppling(self) -> Toppling:
         return Toppling(self.scene)
 
@@ -130,11 +147,11 @@ class PushSampler:
     @cached_property
     def _strides(self) -> np.ndarray:
         """(K,): the most travel to propose. A long push is too unsure to pass close by a region."""
-        if not self.keep_out:
+        if not self._barred:
             return np.full(len(self.scene), self.max_length, np.float32)
         here, reach = self.scene.poses[:, :2], self.scene.radii[:, None] + self.config.stride[0]
         aims = self.assignment.poses[:, :2]
-        close = np.any([region.crossed(here, aims, reach) for region in self.keep_out], axis=0)
+        close = np.any([region.crossed(here, aims, reach) for region in self._barred], axis=0)
         return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
 
     @cached_property
@@ -179,21 +196,26 @@ class PushSampler:
             )
         direction, hand = np.exp(1j * heading), np.copysign(np.float32(1), moves[:, 2])
         points = outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
-        offset = hand * np.minimum(np.abs(moves[:, 2]), 1.05) * (points.imag * hand[:, None]).max(1)
+        offset = (
+            hand
+            * np.minimum(np.abs(moves[:, 2]), 1.05)
+            * ((points.imag * hand[:, None]).max(1) + self._tool.width / 2)
+        )
         points = points + (self._slips[:, chosen] / direction - 1j * offset)[..., None]
         clearance = self.clearances[chosen]
-        chord = np.square(self.setup.pusher.radius + clearance[:, None] + 0.0002) - np.square(points.imag)
-        backs = ((points.real - np.sqrt(np.abs(chord))) * (chord > 0)).min(2)
+        backs = np.minimum(self._tool.free_run(points, clearance[:, None] + 0.0002).min(2), 0)
         back, need = backs.min(0), self.needs(poses)[rows, chosen]
         travel = np.maximum(need * np.exp(moves[:, 3]), self.config.least_travel)
         travel = np.minimum(travel, self._leashes[chosen])
         length, start = backs[0] - back + clearance + travel, centre + (back + 1j * offset) * direction
         offs = np.array(self.config.back_offs, np.float32)
-        starts = (start[:, None] - offs * direction[:, None]).astype(complex)[..., None].view(float)
-        off = offs[clear_to_land(starts, self.scene, self.setup).argmax(1)] * self._as_seen(poses)
-        length, start = length + off, start - off * direction
-        ends = np.stack([start, start + np.minimum(length, self.max_length) * direction], 1)
-        return ends.astype(complex).view(float)
+        landings = _strokes(start[:, None] - offs * direction[:, None], direction[:, None])
+        off = offs[
+            clear_to_land(landings, self.scene, self.setup, self.config.backed_off * (offs > 0)).argmax(1)
+        ] * self._as_seen(poses)
+        length, start = np.minimum(length + off, self.max_length), start - off * direction
+        length = np.minimum(length, self._jamming.longest(poses, _strokes(start, length * direction)) - 1e-5)
+        return _strokes(start, np.maximum(length, self.config.least_travel) * direction)
 
     def run_ups(self, push: np.ndarray) -> np.ndarray:
         """The allowed strokes (C, 4) that only start further back than `push`. The roomiest comes first.
@@ -207,8 +229,9 @@ class PushSampler:
         extra = np.linspace(0, np.clip(self.max_length - length, 0, self.config.run_up), 5)[1:]
         pushes = push - extra[:, None] * np.r_[along / length, 0, 0]
         pushes = pushes[self.allowed(self.scene.poses[None].repeat(len(pushes), 0), pushes)]
-        offsets = as_complex(self.scene.poses) - as_complex(np.vstack([push, pushes]))[:, None]
-        rooms = (np.abs(offsets[..., None] + self._outlines).min(2) - self.clearances).min(1)
+        points = (as_complex(self.scene.poses)[:, None] + self._outlines).ravel()
+        gaps = self._tool.gaps(stroke_frame(points, np.vstack([push, pushes]))[0])
+        rooms = (gaps.reshape(-1, *self._outlines.shape).min(2) - self.clearances).min(1)
         order = np.argsort(-rooms[1:])
         return pushes[order[rooms[1:][order] > rooms[0]]]
 
@@ -224,45 +247,47 @@ class PushSampler:
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes stay in the workspace and out of keep-out regions, start clear and upset nothing."""
-        start, end, radius = pushes[:, :2], pushes[:, 2:], self.setup.pusher.radius
-        rooms = self.setup.workspace.clearance(pushes.reshape(-1, 2, 2))
-        allowed = rooms.min(1) >= 0
-        allowed &= ~self._overruns(poses, pushes, rooms) & ~self._toppling.rolls(poses, pushes)
-        allowed &= ~self._toppling.tips(poses, pushes, radius)
+        tool, start, rods = self._tool, pushes[:, :2], self._tool.rods(pushes)
+        rooms = self.setup.workspace.clearance(rods.reshape(*rods.shape[:2], 2, 2)).min(1)
+        places, length = stroke_frame(as_complex(poses), pushes)
+        allowed = (rooms.min(1) >= 0) & (length[:, 0] <= self._jamming.longest(poses, pushes))
+        allowed &= ~self._overruns(places, pushes, rooms) & ~self._toppling.rolls(poses, pushes)
+        allowed &= ~self._toppling.tips(poses, pushes, tool)
         for region in self.keep_out:
-            allowed &= ~region.crossed(start, end, radius + self.setup.pusher.tip_error)
+            allowed &= ~region.crossed(
+                rods[..., :2], rods[..., 2:], tool.radius + self.setup.pusher.tip_error
+            ).any(1)
         for failed in self.failed_starts:
             allowed &= np.linalg.norm(start - failed, axis=1) > self.config.failed_start
-        offset = as_complex(poses) - as_complex(start)[:, None] + self._slips[:, None]
-        room = radius + self.clearances
-        slips, rows, near = np.nonzero(np.abs(offset) < self.scene.radii + room)
-        points = (
-            self._outlines[near] + (offset[slips, rows, near] * np.exp(-1j * poses[rows, near, 2]))[:, None]
+        back = np.exp(-1j * np.angle(as_complex(pushes[:, 2:] - start)))
+        offset = places + self._slips[:, None] * back[:, None]
+        slips, rows, near = np.nonzero(
+            (tool.gaps(offset) < self.scene.radii + self.clearances) & allowed[:, None]
         )
+        points = self._outlines[near] * (np.exp(1j * poses[rows, near, 2]) * back[rows])[:, None]
+        points += offset[slips, rows, near, None]
         # Seen from inside an object, or from deep in a hollow, its outline fills all four quadrants.
         left, below = points.real < 0, points.imag < 0
         quadrants = np.bitwise_or.reduce(np.uint8(1) << (left + 2 * below.view(np.uint8)), axis=1)
-        allowed[rows[(np.abs(points).min(1) < room[near]) | (quadrants == 15)]] = False
-        allowed &= clear_to_land(start, self.scene, self.setup) | ~self._as_seen(poses)
+        allowed[rows[(tool.gaps(points).min(1) < self.clearances[near]) | (quadrants == 15)]] = False
+        allowed &= clear_to_land(pushes, self.scene, self.setup) | ~self._as_seen(poses)
         if len(solid := self._obstacles):
             clearance = self.config.clearance + self.setup.pusher.tip_error
-            gaps = beside(solid - as_complex(start)[:, None], as_complex(end - start)[:, None])
-            allowed &= gaps.min(1) > radius + clearance
+            allowed[allowed] = tool.gaps(*stroke_frame(solid, pushes[allowed])).min(1) > clearance
         if self.reachable is not None and allowed.any():
             allowed[allowed] = self.reachable(pushes[allowed])
         return allowed
 
-    def _overruns(self, poses: np.ndarray, pushes: np.ndarray, rooms: np.ndarray) -> np.ndarray:
+    def _overruns(self, places: np.ndarray, pushes: np.ndarray, rooms: np.ndarray) -> np.ndarray:
         """What a long stroke is expected to shed may stay on the tip, and so may a second object ahead of it.
 
         Which strokes would then push one off the table? `rooms` (C, 2) is from their ends to the edge.
         """
         (long, carried), workspace, radii = self.config.overrun, self.setup.workspace, self.scene.radii
-        start, along = as_complex(pushes), as_complex(pushes[:, 2:] - pushes[:, :2])
-        length, ahead = np.abs(along), self.setup.pusher.radius + carried
+        length, ahead = np.abs(as_complex(pushes[:, 2:] - pushes[:, :2])), self._tool.radius + carried
         overruns = rooms[:, 1] <= np.minimum(ahead, rooms[:, 0])
         if len(radii) > 1:
-            struck = beside(as_complex(poses) - start[:, None], along[:, None]) < radii
+            struck = self._tool.gaps(places, length[:, None]) + self._tool.radius < radii
             second = np.sort(2 * radii * struck)[:, -2]
             front = (
                 pushes[:, 2:]
@@ -272,23 +297,23 @@ class PushSampler:
         return overruns & (length >= long)
 
     def allowed_outcome(
-        self, before: np.ndarray, after: np.ndarray, aimed: np.ndarray, error: np.ndarray
+        self, before: np.ndarray, pushes: np.ndarray, after: np.ndarray, aimed: np.ndarray, error: np.ndarray
     ) -> np.ndarray:
         """Which predictions keep every object in the workspace and out of keep-out regions, and topple none.
 
-        `aimed` is the object that each push is meant for, and `error` the metres that the model
-        expects to be off.
+        `aimed` is the object that each push is meant for, and `error` (C, K) the metres that the model
+        expects to be off. An object may turn on its way to a wall, so its room is measured again.
         """
         workspace, radii = self.setup.workspace, self.scene.radii
         least, per_error, per_travel = self.config.margin
-        inside = self.config.edge_room * radii + per_error * error[:, None]
+        inside = self.config.edge_room * radii + per_error * error
         allowed = workspace.clearance(after) >= np.minimum(inside, workspace.clearance(before) - 0.001)
         travel = np.abs(as_complex(after - before)) + radii * np.abs(after - before)[..., 2]
         allowed &= np.abs(as_complex(after - before)) <= 2 * self._leashes
         untouchable = self.hidden | (self._toppling.slender & (np.arange(len(radii)) != aimed[:, None]))
         allowed &= ~(untouchable & (travel > self.config.nudge))
-        for region in self.keep_out:
-            margins = least + np.maximum(per_error * error[:, None], per_travel * travel)
+        for region in self._barred:
+            margins = least + np.maximum(per_error * error, per_travel * travel)
             near = (travel > 0.001) & (region.distance(before) < radii + travel + margins)
             rows, objects = np.nonzero(near & allowed.all(1, keepdims=True))
             shares = np.linspace(0, 1, 6, dtype=np.float32)[:, None, None]
@@ -298,4 +323,13 @@ class PushSampler:
             # The margin grows along the way, as the error does. An object that starts nearer may only leave.
             wanted = np.minimum(room[0], least) - 0.0005 + shares[..., 0] * (margins[rows, objects] - least)
             allowed[rows, objects] = (room >= wanted).all(0)
-        return allowed.all(1)
+        room = self._jamming.longest(after, pushes, 0) - np.linalg.norm(pushes[:, 2:] - pushes[:, :2], axis=1)
+        jams = (room < error.max(1) - self.config.jam_error) | self._jamming.wedges(
+            before, pushes, after, error
+        )
+        return allowed.all(1) & ~jams
+
+
+def _strokes(starts: np.ndarray, along: np.ndarray) -> np.ndarray:
+    """From points x + iy (...) -> pushes (..., 4)."""
+    return np.stack([starts, starts + along], -1).astype(complex).view(float)

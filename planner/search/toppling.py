@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from slotpush.core.geometry import as_complex, beside
+from slotpush.core.tool import Tool
 from slotpush.planner.perception.scene import Scene
 
 _SIDES = np.exp(1j * np.pi * np.arange(60) / 60).astype(np.complex64)
@@ -37,7 +38,7 @@ class Toppling:
         """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
         return self.scene.each("height") > self.config.slender * self._levers.min(1)
 
-    def tips(self, poses: np.ndarray, pushes: np.ndarray, radius: float) -> np.ndarray:
+    def tips(self, poses: np.ndarray, pushes: np.ndarray, tool: Tool) -> np.ndarray:
         """Which strokes (C, 4) push a slender object at a slant to its thin side.
 
         Pushed square on, it leans until its base meets the upright rod, and then slides. Pushed lengthwise it
@@ -49,8 +50,8 @@ class Toppling:
             back, turn = np.exp(-1j * np.angle(along)), np.exp(1j * poses[:, k, 2])
             shape = as_complex(self.scene.outlines[k]) * (turn * back)[:, None]
             points = shape + ((as_complex(poses[:, k]) - start) * back)[:, None]
-            met = (np.abs(points.imag) < radius) & (points.real > 0)
-            depth = np.abs(along) + radius - np.where(met, points.real, np.inf).min(1)
+            met = (np.abs(points.imag) < tool.span) & (points.real > 0)
+            depth = np.abs(along) + tool.radius - np.where(met, points.real, np.inf).min(1)
             thin = _SIDES[self._levers[k].argmin()] * turn * back
             slanted = np.ptp(shape.real, axis=1) / 2 > square * self._levers[k].min()
             tips |= (depth > self.config.harmless) & slanted & (np.abs(thin.real) > np.cos(lengthwise))

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
+from slotpush.core.tool import Tool
 from slotpush.robot import Frame
 from slotpush.sim.robots.urdf_robot import UrdfRobot
 from slotpush_ros.messages import seconds
@@ -57,7 +58,7 @@ class Controller:
         with self.lock:
             self.seen, self.info = self.env.reset(seed=seed)
             base, radius = self.env.setup.calibration.table_pose.inverse(), self.env.setup.pusher.radius
-            self.robot = UrdfRobot(self.env.table.physics, URDF, base, JOINTS, TOOL, TIP, radius, PARK)
+            self.robot = UrdfRobot(self.env.table.physics, URDF, base, JOINTS, TOOL, TIP, Tool(radius), PARK)
             self.received, self.active, self.talking, self._path = [], True, True, None
             self._goal, self.preempts, self.fault, self.cancels = None, True, "", 0
             self.scaling, self.losses, self.short = 1.0, 0, 0.0

@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from slotpush.core.geometry import place, rotate
-from slotpush.core.setup import Workspace
+from slotpush.core.geometry import as_complex, place, rotate
+from slotpush.core.setup import KeepOut, Workspace
+from slotpush.core.tool import Tool, stroke_frame
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.shapes import SIZE_RANGE, generate_part
 
 STROKE_RANGE = (0.005, 0.15)
 RADIUS_RANGE = (0.001, 0.015)
 SHORT_TRAVEL = (0.002, 0.025)  # after contact
+BEHIND_OTHERS = 0.09  # m that a blocked start moves back, to push through what is in the way
 _TRIES = 100
 
 
@@ -52,35 +54,46 @@ def scatter(parts: Sequence[Part], workspace: Workspace, rng: np.random.Generato
     return np.array(poses)
 
 
-def first_touched(footprints: np.ndarray, push: np.ndarray, radius: float) -> tuple[int, float]:
+def first_touched(footprints: np.ndarray, push: np.ndarray, tool: Tool) -> tuple[int, float]:
     """The first object in a stroke's path and the distance to it; -1 and infinity if there is none."""
-    line = shapely.LineString(push.reshape(2, 2))
-    near = np.flatnonzero(shapely.dwithin(footprints, line, radius))
-    hits = shapely.intersection(shapely.buffer(footprints[near], radius), line)
-    distances = np.nan_to_num(shapely.distance(hits, shapely.Point(push[:2])), nan=np.inf)
-    if not np.isfinite(distances).any():
+    near = np.flatnonzero(shapely.intersects(footprints, tool.outline(push, 1)))
+    if not len(near):
         return -1, np.inf
-    return int(near[distances.argmin()]), float(distances.min())
+    points, owners = shapely.get_coordinates(shapely.segmentize(footprints[near], 0.001), return_index=True)
+    seen = stroke_frame(as_complex(points), push[None])[0][0]
+    runs = np.where(seen.real > 0, tool.free_run(seen), np.inf)
+    return int(near[owners[runs.argmin()]]), max(float(runs.min()), 0.0)
 
 
 def random_push(
     footprints: np.ndarray,
-    radius: float,
+    tool: Tool,
     workspace: Workspace,
     rng: np.random.Generator,
     short: bool = False,
     central: bool = False,
+    walls: Sequence[KeepOut] = (),
 ) -> np.ndarray | None:
-    """A stroke at some object: through its middle or off it, a graze or a miss, or into a neighbour."""
-    centres = shapely.get_coordinates(shapely.centroid(footprints))
+    """A stroke at some object: through its middle or off it, a graze or a miss, or into a neighbour.
+
+    Most go towards the first of the `walls`, whose face must look towards -x, or along it.
+    """
+    centres, radius = shapely.get_coordinates(shapely.centroid(footprints)), tool.radius
+    barred = shapely.union_all([shapely.Polygon(wall.corners) for wall in walls])
+
+    def lands(start: np.ndarray, direction: np.ndarray) -> bool:
+        return bool(shapely.dwithin(footprints, tool.outline(np.r_[start, start + direction]), 0.0005).any())
+
     for _ in range(_TRIES):
         target = rng.integers(len(footprints))
         heading = rng.uniform(-np.pi, np.pi)
         if len(centres) > 1 and rng.random() < 0.15:
             dx, dy = centres[np.linalg.norm(centres - centres[target], axis=1).argsort()[1]] - centres[target]
             heading = np.arctan2(dy, dx) + rng.normal(0, 0.4)
+        if walls:
+            heading = rng.choice([0, 0, 0.8, -0.8, 1.45, -1.45]) + rng.normal(0, 0.3)
         local = rotate(shapely.get_coordinates(footprints[target]) - centres[target], -heading)
-        low, high = local[:, 1].min() - radius, local[:, 1].max() + radius
+        low, high = local[:, 1].min() - tool.span, local[:, 1].max() + tool.span
         side = (
             rng.normal(0, 0.1 * (high - low))
             if rng.random() < 0.4 or central
@@ -90,18 +103,26 @@ def random_push(
         back = local[:, 0].min() - radius - 0.002 if rng.random() < 0.8 else rng.uniform(local[:, 0].min(), 0)
         start = centres[target] + rotate(np.array([back, side]), heading)
         direction = rotate(np.array([1.0, 0.0]), heading)
-        if shapely.dwithin(footprints, shapely.Point(start), radius + 0.0005).any():
+        if lands(start, direction) and lands(start := start - BEHIND_OTHERS * direction, direction):
             continue
-        _, free = first_touched(footprints, np.r_[start, start + STROKE_RANGE[1] * direction], radius)
+        _, free = first_touched(footprints, np.r_[start, start + STROKE_RANGE[1] * direction], tool)
         if np.isfinite(free):
             approach = rng.uniform(0.002, 0.02) if rng.random() < 0.9 else rng.uniform(0.02, 0.07)
             start = start + (free - approach) * direction
-            travel = rng.uniform(-0.003, 0.04) if rng.random() < 0.4 else rng.uniform(0.01, 0.14)
+            travel = (
+                rng.uniform(-0.003, 0.04)
+                if rng.random() < 0.4 + 0.3 * bool(walls)
+                else rng.uniform(0.01, 0.14)
+            )
             length = approach + (rng.uniform(*SHORT_TRAVEL) if short else travel)
         else:
             length = rng.uniform(*STROKE_RANGE)
-        end = start + np.clip(length, *STROKE_RANGE) * direction
+        push = np.r_[start, end := start + np.clip(length, *STROKE_RANGE) * direction]
         inside = workspace.clearance(start) >= 0 and workspace.clearance(end + 0.03 * direction) > 0.03
-        if inside and not shapely.dwithin(footprints, shapely.Point(start), radius + 0.0005).any():
-            return np.r_[start, end]
+        if (
+            inside
+            and not lands(start, direction)
+            and not (walls and barred.intersects(tool.outline(push, 1)))
+        ):
+            return push
     return None

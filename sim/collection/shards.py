@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -83,7 +83,7 @@ def collect(
     """Write the shards that `out` lacks, in local processes or on the Ray cluster at `ray`."""
     check_engine(workers, ray)
     library = split_library(config.split, config.library)
-    setup = Setup.load(config.setup)
+    setup = open_table(config.setup)
     check_split(config.split, len(library), min(2, most_objects(config.split, len(library))))
     about: dict[str, Any] = {
         "split": config.split,
@@ -104,6 +104,12 @@ def collect(
         ]
         list(parallel_map(_collect_shard, missing, workers, f"collect {out.name}", "shard", ray))
         find_shards(out)  # one from an earlier attempt may have been damaged since
+
+
+def open_table(source: str | None) -> Setup:
+    """A data set holds a rod's pushes, and no fixtures. Blades and walls are learned from histories."""
+    setup = Setup.load(source)
+    return replace(setup, pusher=replace(setup.pusher, width=None), fixtures=())
 
 
 def _ranges(config: CollectConfig, library: Sequence[Part], setup: Setup) -> dict[str, list[float]]:
@@ -142,12 +148,12 @@ def _episode(shard: _Shard, table: Table, limit: int, rng: np.random.Generator) 
         push = act(image) if going else None
         if push is not None and not table.push(push):
             push = None
-        touched = -1 if push is None else exploration.first_touched(footprints, push, table.pusher_radius)[0]
+        touched = -1 if push is None else exploration.first_touched(footprints, push, table.tool)[0]
         yield {
             "image": image,
             "has_push": push is not None,
             "push": np.zeros(4, np.float32) if push is None else push.astype(np.float32),
-            "pusher_radius": np.float32(table.pusher_radius),
+            "pusher_radius": np.float32(table.tool.radius),
             "aimed_id": np.int16(ids[touched] if touched >= 0 else NO_ID),
             "truth/mask": mask,
             "truth/touched": np.int8(touched),
@@ -184,9 +190,7 @@ def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> tuple[list[in
     table.reset(parts[: len(poses)], poses, radius, rng)
     return (
         ids[: len(poses)],
-        lambda _: exploration.random_push(
-            table.footprints(), table.pusher_radius, workspace, rng, config.fine
-        ),
+        lambda _: exploration.random_push(table.footprints(), table.tool, workspace, rng, config.fine),
         config.episode_pushes,
     )
 

@@ -10,6 +10,7 @@ from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import PITCHES, SIDE
 from slotpush.core.formats.stills import MOST_OBJECTS, RING_POINTS
 from slotpush.core.geometry import place, rotate
+from slotpush.sim import piles
 from slotpush.sim.objects.assemblies import generate_assembly, generate_carton
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.part import Part
@@ -129,7 +130,15 @@ def draw_large_parts(rng: np.random.Generator) -> list[Part]:
 
 
 def draw_block(everyday: bool, rng: np.random.Generator) -> tuple[list[Part], np.ndarray]:
-    """Tiles or printed packets that make up one block, and their poses in it."""
+    """Objects that make up one block, pile or row, and their poses in it."""
+    if (kind := rng.random()) < 0.22:
+        parts = piles.pieces(int(rng.integers(10, 25)), rng)
+        return parts, piles.random_pile(parts, rng)
+    if kind < 0.62:
+        parts = piles.blocks(int(rng.integers(5, 11)), rng)
+        parts, poses = piles.row_along_rail(rng) if kind < 0.3 else (parts, piles.random_pile(parts, rng))
+        share = rng.choice([0, 1, 1]) * everyday
+        return [printed(part, draw_print(rng)) if rng.random() < share else part for part in parts], poses
     if everyday:
         sides, counts = rng.uniform(0.03, 0.07, 2), rng.integers((2, 1), (5, 3))
         places = (np.indices(counts.tolist()).reshape(2, -1).T - (counts - 1) / 2) * (

@@ -34,9 +34,10 @@ from slotpush.sim.rendering.markings import draw_backdrop, draw_glare
 from slotpush.sim.rendering.studio import Lighting, Studio, shade, uneven_light
 
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
-VIEWS = {"calibrated": (0.53, 0.86), "close": (0.22, 1.0), "uncalibrated": (0.18, 0.35), "plain": (0.07, 0.1)}
+VIEWS = {"calibrated": (0.55, 0.8), "close": (0.12, 1.0), "uncalibrated": (0.22, 0.35), "plain": (0.11, 0.1)}
 BARE_SHARE = 0.5  # of the calibrated scenes of blocks have the plain view's table and light, with no shadows
 SQUARED_SHARE = 0.25
+BLOCK_SHARE = 0.55
 DISGUISED_SHARE = 0.04  # of the objects in a lit scene have the table's colour
 OVERSAMPLING = 1.25  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
@@ -85,7 +86,9 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     parts = [
         library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts
     ]
-    tiles, block = draw_block(everyday, rng) if rng.random() < 0.22 and not close else ([], np.zeros((0, 3)))
+    tiles, block = (
+        draw_block(everyday, rng) if rng.random() < BLOCK_SHARE and not close else ([], np.zeros((0, 3)))
+    )
     parts, side, bounds = [*tiles, *parts[: 16 if tiles else None]][:MOST_OBJECTS], fine.shape[0], 0.9 * half
     if plain:
         color = TABLE_COLOR if rng.random() < 0.7 else rng.uniform(170, 255) * rng.uniform(0.93, 1, 3)

@@ -14,6 +14,7 @@ from slotpush.core.geometry import place
 from slotpush.core.setup import Setup
 from slotpush.sim.physics import Physics
 from slotpush.sim.rendering.background import cast_shadows
+from slotpush.sim.rendering.fixtures import painted
 from slotpush.sim.rendering.randomization import Look
 from slotpush.sim.rendering.top_down import Picture
 
@@ -26,6 +27,7 @@ class ObliqueView:
     def __init__(self, look: Look, setup: Setup, resolution: int = IMAGE_SIZE) -> None:
         self.look, self._height = look, setup.object_height
         workspace = setup.workspace
+        self._backdrop = painted(look.backdrop, setup.walls, workspace, look.camera)
         self._pitch = max(workspace.width, workspace.height) / CANVAS_SIZE / (resolution / IMAGE_SIZE)
         self._corner = (workspace.half + CANVAS_MARGIN) * (-1, 1)  # the centre of the canvas's first pixel
         self._size = np.ceil(self._to_canvas(-self._corner)).astype(int)
@@ -52,7 +54,7 @@ class ObliqueView:
         objects = cv2.remap(canvas, self._raw_map, None, cv2.INTER_LINEAR)
         clear = cv2.cvtColor(255 - cv2.extractChannel(objects, 3), cv2.COLOR_GRAY2RGB)
         table = cv2.multiply(
-            cast_shadows(look.backdrop, prisms, look.camera, look.lamp), clear, scale=1 / 255
+            cast_shadows(self._backdrop, prisms, look.camera, look.lamp), clear, scale=1 / 255
         )
         frame = np.asarray(cv2.add(table, cv2.cvtColor(objects, cv2.COLOR_RGBA2RGB)), np.uint8)
         labels = np.asarray(cv2.remap(tops, self._label_map, None, cv2.INTER_NEAREST), np.uint8)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.sim.physics import TABLE_COLOR, Physics
+from slotpush.sim.rendering.fixtures import painted
 
 CAMERA_HEIGHT = 100.0  # m; from this far, parallax is under 0.2 mm
 
@@ -47,6 +48,6 @@ def render_top_down(physics: Physics, resolution: int = IMAGE_SIZE) -> Picture:
         lightSpecularCoeff=0.0,
     )
     image = np.tile(np.array(TABLE_COLOR, np.uint8), (*shape, 1))
-    solid = labels.nonzero()
+    image, solid = painted(image, physics.walls, workspace, None), labels.nonzero()
     image[solid] = rendered[solid]
     return image, labels

@@ -8,9 +8,10 @@ import pybullet
 import pybullet_data
 
 from slotpush.core.arm.kinematics import Kinematics
-from slotpush.core.geometry import rotate
+from slotpush.core.geometry import rotate, wrap_angle
+from slotpush.core.tool import Tool
 from slotpush.sim.physics import RATE, Physics
-from slotpush.sim.robots.rod import ROD_FRICTION, ROD_LENGTH, SPEED, TIP_HEIGHT
+from slotpush.sim.robots.rod import ROD_FRICTION, ROD_LENGTH, SPEED, TIP_HEIGHT, tool_shape
 
 JOINTS = 7
 # Franka's own limits, which are tighter than those of pybullet_data's file.
@@ -42,17 +43,19 @@ _DOWN = np.array([0, 0, -1.0])
 
 
 class Panda:
-    def __init__(self, physics: Physics, radius: float) -> None:
+    def __init__(self, physics: Physics, tool: Tool) -> None:
         """Add the arm, parked, to a world that was just reset. It stands by a long edge: +y or +x."""
-        self._physics, self._radius = physics, radius
-        self._hover = max((part.height for part in physics.parts), default=0) + HEADROOM
+        self._physics, self._tool, self.overrun = physics, tool, 0.0
+        self._hover = (
+            max([0, *(p.height for p in physics.parts), *(w.height for w in physics.walls)]) + HEADROOM
+        )
         self._rod = max(ROD_LENGTH, self._hover)
         self._mount = max(0.0, self._rod + self._hover - HIGHEST_FLANGE)
         half = physics.workspace.half
         self._heading = -np.pi / 2 if half[1] <= half[0] else np.pi
         self._base = rotate(np.array([-max(BASE_DISTANCE, half.min() + BASE_GAP), 0]), self._heading)
         urdf = physics.scratch / "panda.urdf"
-        _with_rod(radius, self._rod).write(urdf)
+        _with_rod(tool, self._rod).write(urdf)
         self._arm, bullet = Kinematics(urdf, "panda_link0", "panda_link8", leans=False), physics.bullet
         self.body = bullet.loadURDF(
             str(urdf),
@@ -72,7 +75,7 @@ class Panda:
         if path is None:
             return False
         self._travel(PARKED, path[0])
-        self._physics.wake_along(push, self._radius)
+        self._physics.wake_along(push, self._tool)
         self._follow(path)
         self._physics.settle()
         self._travel(path[-1], PARKED)
@@ -109,6 +112,9 @@ class Panda:
         # The last joint undoes the turning of the others, since a rod that spins drags objects sideways.
         headings = np.unwrap([np.arctan2(*self._arm.tool_axes(angles)[1::-1, 0]) for angles in path])
         path[:, -1] += headings - headings[0] - path[0, -1]
+        if self._tool.width:  # and a blade must be square to the stroke
+            x, y = self._arm.tool_axes(path[0])[:2, 0]
+            path[:, -1] += wrap_angle(np.arctan2(y, x) - np.arctan2(*(corners[2] - corners[1])[1::-1]), 2)
         return path if (np.abs(path[:, -1]) <= UPPER[-1]).all() else None
 
     def _travel(self, start: np.ndarray, end: np.ndarray) -> None:
@@ -150,7 +156,7 @@ def _within_top_speed(path: np.ndarray) -> np.ndarray:
     return np.stack([np.interp(even, times, joint) for joint in path.T], axis=1)
 
 
-def _with_rod(radius: float, length: float) -> ElementTree.ElementTree:
+def _with_rod(tool: Tool, length: float) -> ElementTree.ElementTree:
     """The stock arm with a rod for its hand, drawn by its far lighter collision meshes."""
     folder = Path(pybullet_data.getDataPath(), "franka_panda")
     robot = ElementTree.parse(folder / "panda.urdf").getroot()
@@ -161,7 +167,7 @@ def _with_rod(radius: float, length: float) -> ElementTree.ElementTree:
     for mesh in robot.iter("mesh"):
         mesh.set("filename", str(folder / "meshes" / "collision" / Path(mesh.attrib["filename"]).name))
     middle = f'<origin xyz="0 0 {length / 2}"/>'
-    rod = f'{middle}<geometry><cylinder radius="{radius}" length="{length}"/></geometry>'
+    rod = f"{middle}<geometry>{tool_shape(tool, length)}</geometry>"
     inertia = '<inertia ixx="1e-4" ixy="0" ixz="0" iyy="1e-4" iyz="0" izz="1e-5"/>'
     robot.append(
         ElementTree.fromstring(

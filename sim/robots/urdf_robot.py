@@ -19,9 +19,10 @@ from slotpush.core.arm.urdf import TIP, read_urdf, root_link
 from slotpush.core.camera.calibration import Calibration
 from slotpush.core.camera.images import Image
 from slotpush.core.errors import require
+from slotpush.core.tool import Tool
 from slotpush.core.transform import Transform
 from slotpush.sim.physics import RATE, Physics
-from slotpush.sim.robots.rod import ROD_FRICTION
+from slotpush.sim.robots.rod import ROD_FRICTION, tool_shape
 
 POSITION_GAIN = 0.3
 STRIDE = 4  # steps between two looks at what the rod is near
@@ -52,23 +53,26 @@ class UrdfRobot:
         joints: Sequence[str],
         tool: str,
         tip: Sequence[float] | np.ndarray,
-        radius: float,
+        pusher: Tool,
         angles: Sequence[float],
         flaws: Flaws | None = None,
     ) -> None:
         """Add the arm to a world that was just reset. `base` is its root link's pose in the table frame."""
-        self._physics, self._radius, self._flaws, bullet = physics, radius, flaws or Flaws(), physics.bullet
+        self._near = Tool(np.hypot(pusher.radius, pusher.width / 2) + NEAR)
+        self._physics, self._flaws, bullet = physics, flaws or Flaws(), physics.bullet
         # It takes the place of the table's own robot. A floating rod would fall as the world is stepped.
         for body in {bullet.getBodyUniqueId(n) for n in range(bullet.getNumBodies())} - {
             physics.table,
             *physics.bodies,
         }:
             bullet.removeBody(body)
+        for wall in physics.walls:
+            physics.fix(wall)
         arm = Kinematics(urdf, root_link(urdf), tool, list(tip))
         require(tuple(joints) == arm.joints, f"The joints before `{tool}` are {', '.join(arm.joints)}.")
-        shapes = Shapes(arm, radius)
+        shapes = Shapes(arm, pusher)
         hulls = {**shapes.links, TIP: [shapes.pusher]}
-        file = _with_shapes(arm, hulls, tool, radius, physics.scratch)
+        file = _with_shapes(arm, hulls, tool, pusher, physics.scratch)
         flags = pybullet.URDF_USE_IMPLICIT_CYLINDER | pybullet.URDF_USE_INERTIA_FROM_FILE
         self.body = bullet.loadURDF(str(file), base.xyz, base.xyzw, useFixedBase=True, flags=flags)
         about = [bullet.getJointInfo(self.body, index) for index in range(bullet.getNumJoints(self.body))]
@@ -167,7 +171,7 @@ class UrdfRobot:
     def _watch_rod(self) -> None:
         physics, (x, y, z) = self._physics, self.tip()
         if z < self._top:
-            physics.wake_along(np.array([x, y, x, y]), self._radius + NEAR)
+            physics.wake_along(np.array([x, y, x, y]), self._near)
             self.strokes += not self._low
             contacts = physics.bullet.getContactPoints(self.body)
             if not self._landed and any(
@@ -180,7 +184,7 @@ class UrdfRobot:
             self._low = self._landed = False
 
 
-def _with_shapes(arm: Kinematics, hulls: Hulls, tool: str, radius: float, folder: Path) -> Path:
+def _with_shapes(arm: Kinematics, hulls: Hulls, tool: str, pusher: Tool, folder: Path) -> Path:
     """Write the URDF with these hulls for its shapes, a link for the pusher, and all other joints locked."""
     robot = read_urdf(arm.urdf)
     for joint in robot.findall("joint"):
@@ -198,9 +202,7 @@ def _with_shapes(arm: Kinematics, hulls: Hulls, tool: str, radius: float, folder
             if link.get("name") == TIP:  # the rod stays truly round
                 length = np.ptp(hull[:, 2])
                 SubElement(collision, "origin", xyz=f"0 0 {-length / 2}")
-                SubElement(
-                    SubElement(collision, "geometry"), "cylinder", radius=str(radius), length=str(length)
-                )
+                SubElement(collision, "geometry").append(ElementTree.fromstring(tool_shape(pusher, length)))
             else:
                 trimesh.convex.convex_hull(hull).export(mesh := folder / f"link-{number}-{piece}.obj")
                 SubElement(SubElement(collision, "geometry"), "mesh", filename=str(mesh))

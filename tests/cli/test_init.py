@@ -13,7 +13,7 @@ from slotpush.cli.main import main
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner, Target
 from slotpush.robot import open_arm, open_camera, run
-from slotpush.workflows.run.sim_fixtures import TOP_COLOR
+from slotpush.sim.rendering.fixtures import TOP_COLOR
 
 ROOT = Path(__file__).parents[2]
 

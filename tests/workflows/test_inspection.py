@@ -69,6 +69,8 @@ def test_the_products_own_readers_take_version_3():
     folder = FIXTURES.with_name("v3")
     assert Planner.load(folder / "bundle").model.encode(np.zeros((64, 64, 3), np.uint8)).shape[1] == 68
     assert WorldModel.load(folder / "weights.safetensors")[0].config.facing
+    setup = Setup.load(folder / "setup.yaml")
+    assert setup.pusher.width == 0.1 and setup.walls == setup.fixtures
 
 
 @pytest.mark.parametrize("kind", FILES)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -10,8 +12,8 @@ from slotpush.sim.collection.histories import HistoriesConfig, collect_histories
 from slotpush.world_model.data.history_batches import Histories
 from slotpush.world_model.model import WorldModel
 from slotpush.world_model.physics_codes import CENTRE, CENTRE_UNIT, HIDDEN, code
-from slotpush.world_model.push_frame import turned_code
-from slotpush.world_model.training.codes import train_codes
+from slotpush.world_model.push_frame import Action, turned_code
+from slotpush.world_model.training.codes import history_losses, train_codes
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +65,27 @@ def test_training_changes_the_transition_and_the_codes_and_keeps_the_rest(histor
     assert {name.partition(".")[0] for name in changed} == {"dynamics", "codes"}
     assert not any("identity" in name for name in changed)
     assert np.isclose(about["ranges"]["stroke_length"][1], 0.2)
+
+
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_stored_histories_give_parts_of_their_strokes(version, model):
+    shard, rng = Path(__file__).parents[1] / "fixtures" / version / "histories.h5", np.random.default_rng(0)
+    data = Histories([shard], model.config.layout, torch.device("cpu"))
+    batch, whole = data.batch(8, 0.5, rng), data._groups[0]["pushes"]
+    lengths = [(pushes[..., 2:] - pushes[..., :2]).norm(dim=2) for pushes in (batch["pushes"], whole)]
+    assert lengths[0].max() <= lengths[1].max() + 1e-6
+    assert (lengths[0].min() < lengths[1].min() - 1e-4) == (version == "v3")
+    assert all(term.isfinite() for term in history_losses(model, batch, torch.randn).values())
+
+
+@given(st.floats(-3, 3), st.sampled_from([0.0, 0.1]))
+def test_turning_the_table_by_a_right_angle_turns_the_prediction_with_its_walls(model, slots, turn, width):
+    slots = slots[None, :2].clone()
+    slots[0, :, :3] = torch.tensor([(0, 0, turn), (0.02, 0.07, 1)])
+    pushes, walls = torch.tensor([[-0.1, 0.01, 0, 0.02]]), torch.tensor([[[0.07, -0.2, 0.09, 0.2]]])
+    tool, quarter = (torch.tensor([0.008]), torch.tensor([width])), torch.tensor([[0.0, 1], [-1, 0]])
+    first = model.dynamics(slots, Action(pushes, *tool, walls)).motion
+    slots[..., :2], slots[..., 2] = slots[..., :2] @ quarter, slots[..., 2] + torch.pi / 2
+    action = Action((pushes.view(2, 2) @ quarter).view(1, 4), *tool, walls[..., [1, 0, 3, 2]])
+    second = model.dynamics(slots, action).motion
+    torch.testing.assert_close(second[..., :2], first[..., :2] @ quarter, atol=2e-4, rtol=0)

@@ -12,35 +12,83 @@ from slotpush.core.encoding.inputs import GLIMPSE
 from slotpush.core.encoding.slot_layout import COLOR, SIZE, SlotLayout
 from slotpush.core.formats.dataset import open_shard
 from slotpush.core.geometry import rotate
+from slotpush.core.setup import NO_WALL
 from slotpush.world_model.data.slot_cache import Batch
 from slotpush.world_model.encoder.slot_state import SlotState
+from slotpush.world_model.training.devices import upload
 
-_TRUTH = ("poses", "next_poses", "touched", "symmetry", "centres_of_mass")
+_TRUTH = ("poses", "next_poses", "symmetry", "centres_of_mass")
 _KEYS = ("pushes", "pusher_radius", *(f"truth/{key}" for key in _TRUTH))
 _FINE = 4
+FEW = 4  # objects; a history of more is a crowd's
+NEAR = 8  # of a crowd's objects, those nearest a push are kept
+WHOLE = 0.35  # the share of a history's pushes that are taken whole
+PART_LENGTHS = (0.008, 0.05)  # m, of a part of a crowd's push. A history's may be half as long again
 
 
 class Histories:
-    """All of them, on the device. Those of one batch hold the same number of objects."""
+    """All of them, on the device. Those of one batch hold the same number of objects.
+
+    A part of a slow stroke is a stroke too, so each push gives many samples.
+    """
 
     def __init__(self, shards: Sequence[Path], layout: SlotLayout, device: torch.device) -> None:
-        by_count: dict[int, list[Batch]] = {}
+        by_shape: dict[torch.Size, list[Batch]] = {}
         for number, shard in enumerate(shards):
             read = _read(shard, layout, np.random.default_rng(number))
-            by_count.setdefault(read["slots"].shape[1], []).append(read)
-        self._groups = [
+            by_shape.setdefault(read["paths"].shape[1:], []).append(read)
+        groups = [
             {key: torch.cat([read[key] for read in group]).to(device) for key in group[0]}
-            for group in by_count.values()
+            for group in by_shape.values()
         ]
-        self._sizes = np.array([len(group["slots"]) for group in self._groups])
+        self._groups = [group for group in groups if group["slots"].shape[1] <= FEW]
+        self._crowds = [group for group in groups if group["slots"].shape[1] > FEW]
 
     def batch(self, objects: int, kind: float, rng: np.random.Generator) -> Batch:
         """Histories with about this many objects in all. `kind`, from 0 to 1, picks how many each holds."""
-        shares = (self._sizes * [group["slots"].shape[1] ** 0.5 for group in self._groups]).cumsum()
+        shares = np.cumsum([len(group["slots"]) * group["slots"].shape[1] ** 0.5 for group in self._groups])
         group = self._groups[shares.searchsorted(kind * shares[-1])]
-        rows = rng.integers(len(group["slots"]), size=max(2, objects // group["slots"].shape[1]))
-        index = torch.from_numpy(rows).to(group["slots"].device)
-        return {key: column[index] for key, column in group.items()}
+        rows = _drawn(len(group["slots"]), max(2, objects // group["slots"].shape[1]), group, rng)
+        return _parts({key: column[rows] for key, column in group.items()}, WHOLE, 1.5, rng)
+
+    def crowds(self, pushes: int, rng: np.random.Generator) -> Batch | None:
+        """Histories of one push each, in piles and heaps. None if there are no such."""
+        batches = []
+        for group in self._crowds:
+            (histories, length, _, count, _), size = group["paths"].shape, max(1, pushes // len(self._crowds))
+            rows, steps = _drawn(histories, size, group, rng), _drawn(length, size, group, rng)
+            timed = {key: group[key][rows, steps, None] for key in ("pushes", "paths", "overruns")}
+            batch = _parts({key: group[key][rows] for key in group if key not in timed} | timed, 0, 1, rng)
+            places, push = batch["poses"][:, 0, :, :2], batch["pushes"]
+            moved = (batch["next_poses"] - batch["poses"])[:, 0].abs().sum(2) > 0.001
+            near = ((places - push[..., 2:]).norm(dim=2) - moved.float()).topk(
+                min(NEAR, count), largest=False
+            )
+            kept = torch.arange(size, device=rows.device)[:, None], near.indices
+            batch |= {key: batch[key][kept] for key in ("slots", "symmetry", "centres_of_mass")}
+            batches.append(batch | {key: batch[key][:, 0][kept][:, None] for key in ("poses", "next_poses")})
+        return {key: torch.cat([batch[key] for batch in batches]) for key in batches[0]} if batches else None
+
+
+def _drawn(among: int, count: int, group: Batch, rng: np.random.Generator) -> Tensor:
+    return upload(torch.from_numpy(rng.integers(among, size=count)), group["slots"].device)
+
+
+def _parts(batch: Batch, whole: float, stretch: float, rng: np.random.Generator) -> Batch:
+    """In place of each push and its path: a part of it, and the poses before and after that."""
+    pushes, paths, overruns = batch["pushes"], batch.pop("paths"), batch.pop("overruns")
+    start, along, parts = pushes[..., :2], pushes[..., 2:] - pushes[..., :2], paths.shape[2] - 1
+    draws = upload(torch.from_numpy(rng.random((3, *overruns.shape), np.float32)), pushes.device)
+    length, (least, most) = along.norm(dim=2), PART_LENGTHS
+    count = ((least + draws[0] * (stretch * most - least)) / length * parts).round().clamp(1, parts)
+    count = torch.where(draws[1] < whole, parts, count)
+    # A tool that has jammed is no longer where the stroke says, so no part begins after that.
+    latest = torch.minimum(parts - count, ((1 - overruns / length) * parts).floor().relu())
+    first = (draws[2] * (latest + 1)).floor()
+    marks = torch.stack([first, first + count], 2)
+    poses = paths.take_along_dim(marks.long()[..., None, None], 2)
+    pushes = (start[:, :, None] + marks[..., None] / parts * along[:, :, None]).flatten(2)
+    return batch | {"pushes": pushes, "poses": poses[:, :, 0], "next_poses": poses[:, :, 1]}
 
 
 def _read(shard: Path, layout: SlotLayout, rng: np.random.Generator) -> Batch:
@@ -48,6 +96,15 @@ def _read(shard: Path, layout: SlotLayout, rng: np.random.Generator) -> Batch:
     with open_shard(shard, "histories") as file:
         read = {key.removeprefix("truth/"): torch.from_numpy(file[key][:]) for key in _KEYS}
         footprints, colors = file["truth/footprints"][:], file["truth/colors"][:]
+        count, ends = len(footprints), [read.pop(key)[:, :, None] for key in ("poses", "next_poses")]
+        if "walls" in file:
+            read |= {key: torch.from_numpy(file[key][:]) for key in ("walls", "pusher_width")}
+            read["overruns"] = torch.from_numpy(file["truth/overruns"][:])
+            ends.insert(1, torch.from_numpy(file["truth/poses_between"][:]))
+        else:  # version 1 has whole strokes of a rod, and no walls
+            read |= {"walls": torch.tensor(NO_WALL).repeat(count, 1, 1), "pusher_width": torch.zeros(count)}
+            read["overruns"] = torch.zeros(read["pushes"].shape[:2])
+    read["paths"] = torch.cat(ends, 2)
     rings = footprints.reshape(-1, *footprints.shape[2:]).repeat(2, 0)
     yaws = rng.uniform(-np.pi, np.pi, len(rings))
     halves = np.linalg.norm(rings, axis=2).max(1) * rng.uniform(1.15, 1.7, len(rings))

@@ -13,12 +13,13 @@ from slotpush.core.errors import require
 from slotpush.core.formats.dataset import open_shard
 from slotpush.world_model.aligned_loss import lift, match_slots
 from slotpush.world_model.data.frames import Frames, shrink, soft_masks
-from slotpush.world_model.dynamics import NEIGHBOURS, nearest_slots
+from slotpush.world_model.dynamics import nearest_slots
 from slotpush.world_model.encoder.slot_state import SlotState, appearance, harmonics
 from slotpush.world_model.training.checkpoint import load_checkpoint, open_checkpoint, save_checkpoint
 from slotpush.world_model.training.devices import upload
 from slotpush.world_model.training.distributed import ALONE, Ranks
 
+NEIGHBOURS = 4  # of a frame's slots, those nearest the stroke are kept
 STILL = 0.0008  # m; a slot that changed less than this did not move
 SAME_SIZE = 0.08  # matched slots that differ more in size are not one object
 # How many shards, of about 4 MB each, are held at once, and for how many steps.
@@ -60,7 +61,7 @@ def _transition(before: Tensor, after: Tensor, push: Tensor, layout: SlotLayout)
     binding = match_slots((unlike + 3 * torch.cdist(after[:, :2], before[:, :2]).sqrt())[None])[0]
     if (lift(after[None], binding[None])[0, :, SIZE] / before[:, SIZE] - 1).abs().max() > SAME_SIZE:
         return None
-    near = nearest_slots(before[None], push[None])[0]
+    near = nearest_slots(before[None], push[None], NEIGHBOURS)[0]
     partners = binding[:, near].sum(1).nonzero()[:, 0]
     spare = NEIGHBOURS - len(near)
     before, after = (F.pad(rows, (0, 0, 0, spare)) for rows in (before[near], after[partners]))

@@ -12,9 +12,10 @@ from torch.nn import functional as F
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.formats.dataset import NO_ID
 from slotpush.core.schedule import Schedule
-from slotpush.world_model.data.slot_cache import Batch, SlotStream, _transition
-from slotpush.world_model.dynamics import NEIGHBOURS, PushDynamics
+from slotpush.world_model.data.slot_cache import NEIGHBOURS, Batch, SlotStream, _transition
+from slotpush.world_model.dynamics import PushDynamics
 from slotpush.world_model.encoder.slot_state import harmonics, turned
+from slotpush.world_model.push_frame import Action
 from slotpush.world_model.training.checkpoint import save_checkpoint
 from slotpush.world_model.training.devices import Terms, Tuning, normal_source
 from slotpush.world_model.training.dynamics import TURN_LEVER, DynamicsLosses
@@ -61,12 +62,6 @@ def save_samples(path: Path, samples: Iterable[Batch]) -> None:
     save_checkpoint(path, {key: torch.stack([row[key] for row in rows]) for key in rows[0]}, {})
 
 
-@torch.no_grad()
-def step(dynamics: PushDynamics, slots: np.ndarray, pushes: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """Slots (B, K, D), pushes (B, 4) and radii (B,) -> poses (B, K, 3)."""
-    return dynamics(*(torch.tensor(part, dtype=torch.float32) for part in (slots, pushes, radii)))[0].numpy()
-
-
 def adapt_dynamics(
     dynamics: PushDynamics, own: Path, familiar: Path, schedule: Schedule, folder: Path, seed: int
 ) -> None:
@@ -87,12 +82,12 @@ def _anchor(dynamics: PushDynamics, original: PushDynamics, batch: Batch, rng: n
     slots, normal = batch["slots"], normal_source(rng, CPU)
     pushes = batch["push"] + SHIFT * normal(len(slots), 2).repeat(1, 2)
     pushes = pushes + F.pad(SWING * normal(len(slots), 2), (2, 0))
-    new, old = (model.among(slots, pushes, batch["pusher_radius"]) for model in (dynamics, original))
+    new, old = (model(slots, Action.of_rod(pushes, batch["pusher_radius"])) for model in (dynamics, original))
     drift = new.motion - old.motion
     apart = (
         drift[..., :2].square().sum(2).add(1e-8).sqrt()
         + TURN_LEVER * slots[..., SIZE] * drift[..., 2].abs()
         + (new.error - old.error).abs()
     )
-    attention = F.kl_div(new.log_attention, old.log_attention, reduction="batchmean", log_target=True)
+    attention = (new.attention - old.attention).abs().sum(1).mean()
     return {"anchor": ANCHOR_WEIGHT * apart.sum(1).mean(), "anchor attention": ATTENTION_WEIGHT * attention}

@@ -1,6 +1,6 @@
 """Histories -> a model's physics codes, and a transition that reads them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,16 +15,17 @@ from slotpush.core.encoding.slot_layout import POSE, SIZE
 from slotpush.core.errors import require
 from slotpush.core.formats.files import RUN_FILE, claim_folder, read_json, require_claimed, sha256
 from slotpush.core.schedule import Schedule
-from slotpush.world_model.action_attention import over_slots
+from slotpush.world_model.action_attention import over_slots, touch_cue_loss
 from slotpush.world_model.aligned_loss import aligned_loss, lift
 from slotpush.world_model.data.history_batches import Histories
 from slotpush.world_model.data.slot_cache import Batch
+from slotpush.world_model.dynamics import DynamicsConfig, Prediction, Stroke
 from slotpush.world_model.encoder.slot_state import appearance
 from slotpush.world_model.model import MODEL_FILE, WorldModel
 from slotpush.world_model.physics_codes import CENTRE, CENTRE_UNIT, FADE, code, one_to_one
-from slotpush.world_model.push_frame import turned_code
+from slotpush.world_model.push_frame import Action, turned_code
 from slotpush.world_model.training.devices import Terms, choose_device, normal_source
-from slotpush.world_model.training.distributed import joined
+from slotpush.world_model.training.distributed import ALONE, Ranks, joined
 from slotpush.world_model.training.dynamics import (
     CUE_WEIGHT,
     ERROR_WEIGHT,
@@ -33,7 +34,7 @@ from slotpush.world_model.training.dynamics import (
     TURN_LEVER,
     changed_fields,
 )
-from slotpush.world_model.training.trainer import fit
+from slotpush.world_model.training.trainer import Losses, fit
 
 Normal = Callable[..., Tensor]
 
@@ -42,6 +43,9 @@ PLAY = 0.002  # m, in three histories of ten
 LOOK_NOISE = 0.08
 # Left alone, the aligned loss takes many times longer to find that a code should hold the centre of mass.
 WEIGHT_CUE = 0.15
+CROWDS = 2  # pushes of a crowd in a batch, for each object of a history
+CROWD_WEIGHT = 0.6
+MOVED = 0.0005  # m
 GLITCH = 1.4  # a motion is spoiled where normal noise exceeds this: one in twelve
 BLANK = -0.75  # and nothing is remembered where it is below this: one push in four
 
@@ -71,15 +75,7 @@ def train_codes(
         ranks.first(lambda: bool(lock.enter_context(claim_folder(out, "codes", record))))
         ranks.each(lambda: require_claimed(out))
         if not ranks.first((out / MODEL_FILE).exists):
-            data = Histories(shards, model.config.layout, chosen)
-
-            def losses(step: int, rng: np.random.Generator) -> Terms:
-                kind, own = rng.random(), rng.spawn(ranks.count)[ranks.rank]
-                batch = data.batch(schedule.batch_size // ranks.count, kind, own)
-                return history_losses(model, batch, normal_source(own, chosen))
-
-            parts = nn.ModuleList([model.dynamics, model.codes])
-            fit(parts, losses, schedule, folder=out, name="codes", seed=seed, ranks=ranks, muon=True)
+            fit_histories(model, shards, schedule, out, seed, ranks)
             made = {"slotpush": __version__, "torch": torch.__version__, "device": chosen.type}
             about["provenance"] = made | {"codes": record, "init": about["provenance"]}
             about["ranges"]["stroke_length"][1] = longest
@@ -87,11 +83,45 @@ def train_codes(
     return out / MODEL_FILE
 
 
+def fit_histories(
+    model: WorldModel,
+    shards: Sequence[Path],
+    schedule: Schedule,
+    folder: Path,
+    seed: int,
+    ranks: Ranks = ALONE,
+) -> None:
+    parts, losses = (
+        nn.ModuleList([model.dynamics, model.codes]),
+        step_losses(model, shards, schedule.batch_size, ranks),
+    )
+    fit(parts, losses, schedule, folder=folder, name="codes", seed=seed, ranks=ranks, muon=True)
+
+
+def step_losses(model: WorldModel, shards: Sequence[Path], batch_size: int, ranks: Ranks = ALONE) -> Losses:
+    """Each step takes some whole histories of a few objects, and some single pushes of crowds."""
+    device = next(model.parameters()).device
+    data = Histories(shards, model.config.layout, device)
+
+    def losses(step: int, rng: np.random.Generator) -> Terms:
+        kind, own = rng.random(), rng.spawn(ranks.count)[ranks.rank]
+        size, normal = batch_size // ranks.count, normal_source(own, device)
+        terms, crowds = (
+            history_losses(model, data.batch(size, kind, own), normal),
+            data.crowds(CROWDS * size, own),
+        )
+        return terms | crowd_losses(model, crowds, normal) if crowds else terms
+
+    return losses
+
+
 def _with_codes(first: WorldModel) -> WorldModel:
     """What the transition gains starts at zero, so it keeps what it knows. The identity keys stay."""
-    model = WorldModel(replace(first.config, dynamics=replace(first.config.dynamics, codes=True)))
+    model = WorldModel(replace(first.config, dynamics=DynamicsConfig(codes=True)))
     with torch.no_grad():
-        model.dynamics.get_parameter("transition.embed.0.weight").zero_()
+        for name, weights in model.dynamics.transition.named_parameters():
+            if name == "embed.0.weight" or ".update.2." in name:
+                weights.zero_()
     model.inherit(first)
     model.dynamics.attention.identity_query.requires_grad_(False)
     model.dynamics.attention.identity_keys.requires_grad_(False)
@@ -118,33 +148,64 @@ def history_losses(model: WorldModel, batch: Batch, normal: Normal) -> Terms:
     (order, binding), (next_order, next_binding) = shuffled(slots[..., POSE]), shuffled(following)
     slots, motions, size = order @ slots, order @ motions, (order @ size[..., None])[..., 0]
     turnable = (order @ batch["turnable"].repeat_interleave(length, 0)[..., None])[..., 0]
-    view = dynamics.frame(slots, batch["pushes"].flatten(0, 1), batch["radius"].repeat_interleave(length))
+    stroke = dynamics.measure(slots, action := _action(batch))
 
     seen, spoiled = _spoiled(motions, size, batch["noise"].repeat_interleave(length), normal)
-    evidence, caused = codes.evidence(dynamics, slots, view, seen)
-    rows = lift((evidence * turnable[..., None, None]).flatten(2), binding).view(count, length, -1)
+    evidence, caused = codes.evidence(dynamics, slots, stroke, seen)
+    # A memory learns from a rod's pushes in the open alone.
+    telling = turnable * (action.width == 0)[:, None] * (1 - stroke.walls.near.amax(2))
+    rows = lift((evidence * telling[..., None, None]).flatten(2), binding).view(count, length, -1)
     rows = (_remembered(count, length, normal) @ rows).view(len(slots), size.shape[1], -1)
     known = code((binding @ rows).view(evidence.shape))
-    prediction = dynamics.seen_from(slots, view, known)
+    prediction = dynamics.predict(slots, stroke, known)
     centres = order @ batch["centres"].repeat_interleave(length, 0)
 
-    weights = torch.stack([(0.02 * (view.reach + 0.02)).rsqrt() * present, TURN_LEVER * size * turnable], 2)
+    weights = torch.stack([_weight(stroke) * present, TURN_LEVER * size * turnable], 2)
     weight, lever = (lift(weights, binding) * next_binding.sum(1)[..., None]).unbind(2)
 
     def energy(a: Tensor, b: Tensor) -> Tensor:
         return (_mismatch(a - b, lever) * weight).sum(1)
 
-    predicted, expected = slots[..., POSE] + prediction.motion, prediction.error + 1e-4
-    error = _mismatch(prediction.motion.detach() - motions, weights[..., 1])
-    touched = F.one_hot((batch["touched"].flatten().long()) % (size.shape[1] + 1), size.shape[1] + 1).float()
-    touched = torch.cat([(order @ touched[:, :-1, None])[..., 0], touched[:, -1:]], 1)
-    return {
+    predicted = slots[..., POSE] + prediction.motion
+    return _side_losses(prediction, stroke, motions, weights[..., 1]) | {
         "aligned": aligned_loss(predicted, binding, next_order @ following, next_binding, energy),
-        "geometry cue": -CUE_WEIGHT / 2 * (prediction.log_attention * touched).sum(1).mean(),
-        "expected error": ERROR_WEIGHT * ((expected / 1e-4).log() + error / expected).sum(1).mean(),
         "weight cue": WEIGHT_CUE * ((known[..., CENTRE] - centres).square().sum(2) * turnable).mean(),
         "caused": CUE_WEIGHT * F.binary_cross_entropy_with_logits(caused, 1 - spoiled),
         "binding cue": CUE_WEIGHT * _binding_loss(model, batch, normal),
+    }
+
+
+def crowd_losses(model: WorldModel, batch: Batch, normal: Normal) -> Terms:
+    """Predict one push of each pile or heap, with nothing known of its objects but their outlines."""
+    batch = _as_seen(model, batch, normal)
+    slots, motions = batch["slots"][:, 0], batch["motions"][:, 0]
+    stroke = model.dynamics.measure(slots, _action(batch))
+    prediction, lever = (
+        model.dynamics.predict(slots, stroke),
+        TURN_LEVER * slots[..., SIZE] * batch["turnable"],
+    )
+    terms = _side_losses(prediction, stroke, motions, lever)
+    terms["motion"] = (_mismatch(prediction.motion - motions, lever) * _weight(stroke)).sum(1).mean()
+    return {f"{name} in crowds": CROWD_WEIGHT * term for name, term in terms.items()}
+
+
+def _action(batch: Batch) -> Action:
+    length = batch["pushes"].shape[1]
+    given = (batch[key].repeat_interleave(length, 0) for key in ("radius", "width", "walls"))
+    return Action(batch["pushes"].flatten(0, 1), *given)
+
+
+def _weight(stroke: Stroke) -> Tensor:
+    """A millimetre matters more in a short push, which is how a goal is finished."""
+    return (0.02 * (stroke.view.reach + 0.02)).rsqrt()
+
+
+def _side_losses(prediction: Prediction, stroke: Stroke, motions: Tensor, lever: Tensor) -> Terms:
+    error, expected = _mismatch(prediction.motion.detach() - motions, lever), prediction.error + 1e-4
+    moved = _mismatch(motions, lever) > MOVED
+    return {
+        "geometry cue": CUE_WEIGHT / 2 * touch_cue_loss(prediction.attention, moved, stroke.view.travel),
+        "expected error": ERROR_WEIGHT * ((expected / 1e-4).log() + error / expected).sum(1).mean(),
     }
 
 
@@ -176,12 +237,14 @@ def _as_seen(model: WorldModel, batch: Batch, normal: Normal) -> Batch:
     pushes = batch["pushes"] * factor[:, None, :2].repeat(1, 1, 2)
     play = PLAY * (normal(count, 1, 1) > 0.5) * (normal(count, 1, 1) + 0.5 * normal(count, length, 1))
     pushes[..., 2:] += play.clamp(-0.004, 0.004) * F.normalize(pushes[..., 2:] - pushes[..., :2], dim=2)
+    corners = batch["walls"].unflatten(2, (2, 2)) * factor[:, None, None, :2]
     return {
         "slots": slots,
         "motions": motions,
         "pushes": pushes,
         "radius": (batch["pusher_radius"] * scale[:, 0] + noise * normal(count)).clamp(min=0.0005),
-        "touched": batch["touched"],
+        "width": batch["pusher_width"] * scale[:, 0],
+        "walls": torch.cat([corners.amin(2), corners.amax(2)], 2),
         "turnable": (batch["symmetry"] > 0).float(),
         "noise": noise,
         "centres": turned_code(centres, -own[..., 2], (1,)) / (CENTRE_UNIT * own[..., SIZE, None]),

@@ -12,11 +12,12 @@ from torch.utils.tensorboard import SummaryWriter
 from slotpush.core.encoding.slot_layout import PRESENT, SIZE, SlotLayout
 from slotpush.core.formats.dataset import NO_ID
 from slotpush.core.schedule import Schedule
-from slotpush.world_model.action_attention import motion_cue_loss, over_slots
+from slotpush.world_model.action_attention import motion_cue_loss, over_slots, touch_cue_loss
 from slotpush.world_model.aligned_loss import aligned_loss, lift
-from slotpush.world_model.data.slot_cache import Batch, SlotStream
-from slotpush.world_model.dynamics import NEIGHBOURS, PushDynamics
+from slotpush.world_model.data.slot_cache import NEIGHBOURS, STILL, Batch, SlotStream
+from slotpush.world_model.dynamics import PushDynamics
 from slotpush.world_model.encoder.slot_state import appearance, appearance_size, harmonics, turned
+from slotpush.world_model.push_frame import Action
 from slotpush.world_model.training.devices import Terms, Tuning, normal_source
 from slotpush.world_model.training.figures import draw_binding
 from slotpush.world_model.training.trainer import fit
@@ -118,23 +119,26 @@ def train_dynamics(
 def _push_losses(dynamics: PushDynamics, batch: Batch) -> Terms:
     slots, layout = batch["slots"], dynamics.layout
     present = slots[..., PRESENT]
-    prediction = dynamics.among(slots, batch["push"], batch["pusher_radius"])
+    stroke = dynamics.measure(slots, Action.of_rod(batch["push"], batch["pusher_radius"]))
+    prediction = dynamics.predict(slots, stroke)
     spectra = turned(harmonics(slots, layout), prediction.motion[..., 2])
     predicted = torch.cat([slots[..., :2] + prediction.motion[..., :2], spectra.flatten(2)], 2)
     following = torch.cat([batch["next_slots"][..., :2], batch["next_slots"][..., layout.harmonics]], 2)
     # A millimetre matters more in a short push, which is how a goal is finished.
-    weight = present * (0.02 * (prediction.reach + 0.02)).rsqrt()
+    weight = present * (0.02 * (stroke.view.reach + 0.02)).rsqrt()
 
     def energy(a: Tensor, b: Tensor) -> Tensor:
         return (_mismatch(a, b, slots[..., SIZE], layout) * weight).sum(1)
 
     with torch.no_grad():
-        error = _mismatch(predicted, lift(following, batch["next_binding"]), slots[..., SIZE], layout)
+        seen = lift(following, batch["next_binding"])
+        error = _mismatch(predicted, seen, slots[..., SIZE], layout)
+        moved = (seen[..., :2] - slots[..., :2]).norm(dim=2) > STILL
     expected = prediction.error + 1e-4
     binding = torch.diag_embed(present)
     return {
         "aligned": aligned_loss(predicted, binding, following, batch["next_binding"], energy),
-        "geometry cue": CUE_WEIGHT * F.nll_loss(prediction.log_attention, batch["moved"]),
+        "geometry cue": CUE_WEIGHT * touch_cue_loss(prediction.attention, moved, stroke.view.travel),
         "expected error": ERROR_WEIGHT
         * (((expected / 1e-4).log() + error / expected) * present).sum(1).mean(),
     }

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from slotpush.core.camera.calibration import TABLE_FRAME
 from slotpush.core.errors import require
+from slotpush.core.geometry import wrap_angle
 from slotpush.core.setup import Setup
 from slotpush.core.transform import MAX_OFFSET
 from slotpush.planner.waypoints import Waypoint, positions, table_pose
@@ -46,7 +47,10 @@ def for_action(path: Sequence[Waypoint], setup: Setup, tool_rpy: Sequence[float]
         f"tool_rpy is {list(tool_rpy)}. It must be roll, pitch and yaw, in radians.",
     )
     pose, points = table_pose(setup), positions(path).repeat(len(PHASES) // len(path), axis=0)
-    turn = pose.rotation * Rotation.from_euler("xyz", tool_rpy)
+    x, y, _ = pose.rotation.inv().apply(points[-1] - points[0])
+    # A blade pushes with either face, so the wrist need never turn by more than a quarter turn.
+    heading = 0.0 if path[0].yaw is None else float(wrap_angle(math.atan2(y, x), 2))
+    turn = pose.rotation * Rotation.from_euler("z", heading) * Rotation.from_euler("xyz", tool_rpy)
     return Waypoints(pose.parent, points, turn.as_quat(), min(waypoint.speed for waypoint in path))
 
 

@@ -1,5 +1,6 @@
 """A user's table: the workspace, the camera, the pusher, and where the pusher must not go."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,9 +24,11 @@ from slotpush.core.formats.schema import (
     read_file,
     within,
 )
+from slotpush.core.tool import Tool
 from slotpush.core.workspace import Workspace
 
 RADIUS_RANGE = (0.0005, 0.03)
+MAX_WIDTH = 0.3
 PUSH_HEIGHT_RANGE = (0.001, 0.1)
 TRAVEL_HEIGHT_RANGE = (0.02, 0.5)
 SPEED_RANGE = (0.001, 0.25)  # any faster, and objects slide on when the pusher stops
@@ -34,6 +37,7 @@ FRAME_AGE_RANGE = (0.01, 60.0)
 MAX_REGIONS = 32
 MAX_OBJECTS = 32  # on one table
 MAX_COORDINATE = 2.0  # m; a region's side that lies farther out is a mistake of unit
+NO_WALL = (9.0, 9.0, 10.0, 10.0)
 
 
 @dataclass(frozen=True)
@@ -88,11 +92,20 @@ class Fixture(KeepOut):
     """Something that is fixed to the table. What is seen there is no object."""
 
     height: float = 0.0  # where it is not given, the pusher's travel_height is taken to clear it
+    contact: bool = (
+        False  # it is a wall: objects may be pushed against it and along it, though the tool may not
+    )
+
+
+def wall_bounds(walls: Sequence[KeepOut], least: int = 1) -> np.ndarray:
+    """(W, 4), as the transition takes them. Up to `least` rows, it is filled with walls that lie far away."""
+    bounds = [wall.corners[[0, 2]].ravel() for wall in walls]
+    return np.array(bounds + [NO_WALL] * (least - len(walls)), np.float32)
 
 
 @dataclass(frozen=True)
 class Pusher:
-    """The round tool at the end of the arm. Lengths are in metres; heights are its tip's."""
+    """The tool at the end of the arm. Lengths are in metres; heights are its tip's."""
 
     radius: float = 0.008
     tool_frame: str | None = None  # the robot's link at the tip; there is no safe guess
@@ -103,6 +116,9 @@ class Pusher:
     lifts: bool = True
     # The x and y at which a tip that cannot rise rests; by default a corner.
     home: Pair | None = None
+    width: float | None = (
+        None  # of a blade, which is twice `radius` thick. Without it the tool is a round rod
+    )
 
     def __post_init__(self) -> None:
         require_within("The pusher's `radius`", self.radius, *RADIUS_RANGE, "metres")
@@ -110,11 +126,18 @@ class Pusher:
         require_within("The pusher's `travel_height`", self.travel_height, *TRAVEL_HEIGHT_RANGE, "metres")
         require_within("The pusher's `speed`", self.speed, *SPEED_RANGE, "metres a second")
         require_within("The pusher's `tip_error`", self.tip_error, 0, MAX_TIP_ERROR, "metres")
+        if self.width is not None:
+            require_within("The pusher's `width`", self.width, 2 * self.radius, MAX_WIDTH, "metres")
+            require(self.lifts, "A blade must rise to turn between strokes, so `width` needs `lifts: true`.")
         require(
             self.push_height < self.travel_height,
             f"The pusher's travel_height ({self.travel_height} m) must be above its push_height "
             f"({self.push_height} m).",
         )
+
+    @property
+    def tool(self) -> Tool:
+        return Tool(self.radius, self.width or 0.0)
 
 
 @dataclass(frozen=True)
@@ -170,7 +193,7 @@ class Setup:
                 calibration,
                 file.object_height,
                 file.max_frame_age,
-                tuple(Fixture(*fixture.bounds, fixture.height) for fixture in file.fixtures),
+                tuple(Fixture(*one.bounds, one.height, one.contact) for one in file.fixtures),
             )
 
     def is_raw(self, image: object, name: str = "The image") -> bool:
@@ -194,8 +217,12 @@ class Setup:
 
     @property
     def regions(self) -> tuple[KeepOut, ...]:
-        """All that the pusher and the objects must keep out of."""
+        """All that the pusher and the objects must keep out of. Objects may touch only the `walls`."""
         return (*self.keep_out, *self.fixtures)
+
+    @property
+    def walls(self) -> tuple[Fixture, ...]:
+        return tuple(fixture for fixture in self.fixtures if fixture.contact)
 
 
 class Rectangle(Section):
@@ -219,6 +246,7 @@ class Rectangle(Section):
 
 class _FixtureEntry(Rectangle):
     height: Annotated[Number, within(0, TRAVEL_HEIGHT_RANGE[1], "metres")] = Fixture.height
+    contact: bool = False
 
 
 Rectangles = Annotated[tuple[Rectangle, ...], Field(max_length=MAX_REGIONS)]

@@ -27,7 +27,7 @@ def corner_paths(setup: Setup, height: float) -> dict[str, Path]:
     paths, speed = {}, min(HOVER_SPEED, setup.pusher.speed)
     for name, corner in zip(CORNERS, setup.workspace.corners, strict=True):
         start = corner * (1 - HOVER_LENGTH / np.linalg.norm(corner))
-        if not any(region.crossed(start, corner, setup.pusher.radius) for region in setup.regions):
+        if not any(region.crossed(start, corner, setup.pusher.tool.span) for region in setup.regions):
             paths[name] = through([(*start, height), (*corner, height)], speed, setup)
     return paths
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from slotpush.core.errors import SlotpushError
 from slotpush.planner import Planner
-from slotpush.sim.collection.shards import Act
+from slotpush.sim.collection.shards import Act, open_table
 
 
 @dataclass(frozen=True)
@@ -30,4 +30,4 @@ class PlannerPolicy:
 
 @cache
 def _loaded(bundle: Path, setup: str | None) -> Planner:
-    return Planner.load(bundle, setup=setup)
+    return Planner.load(bundle, setup=open_table(setup))

@@ -44,6 +44,10 @@ def _encoder(steps: int, batch_size: int, learning_rate: float = 2e-3) -> Schedu
     return Schedule(steps, batch_size, learning_rate, 0.05, checkpoint_every=min(steps // 2 + 1, 250))
 
 
+def _codes(steps: int, batch_size: int) -> Schedule:
+    return Schedule(steps, batch_size, 4e-3, 0.04)
+
+
 PRESETS = {
     "debug": Preset(
         rounds=(Round(_dynamics(40, 64), {"random": 100}),),
@@ -51,28 +55,28 @@ PRESETS = {
         slots=_encoder(12, 2),
         glimpse=_encoder(12, 12),
         histories=10,
-        codes=Schedule(10, 8, 3e-3),
+        codes=_codes(10, 8),
         episodes=2,
     ),
     "cpu": Preset(
-        rounds=(Round(_dynamics(10_000), {"random": 14_000}),),
-        stills=2500,
+        rounds=(Round(_dynamics(2500), {"random": 5000}),),
+        stills=2000,
         slots=_encoder(4000, 6),
-        glimpse=_encoder(4500, 48),
-        histories=1000,
-        codes=Schedule(1500, 96, 3e-3),
+        glimpse=_encoder(3300, 48),
+        histories=1400,
+        codes=_codes(3000, 40),
         episodes=200,
     ),
     "shipped": Preset(
         rounds=(
-            Round(_dynamics(10_000), {"random": 16_000}),
-            Round(_dynamics(32_000), {"random": 22_000, "fine": 4000, "planned": 8000}),
+            Round(_dynamics(6000), {"random": 16_000}),
+            Round(_dynamics(10_000), {"fine": 4000, "planned": 6000}),
         ),
         stills=14_000,
         slots=_encoder(25_000, 6),
         glimpse=_encoder(25_000, 48),
-        histories=7000,
-        codes=Schedule(13_000, 96, 7e-3),
+        histories=11_200,
+        codes=_codes(36_000, 40),
         episodes=200,
         everyday=_encoder(12_000, 6, 1.2e-3),
         everyday_stills=6000,
@@ -86,7 +90,7 @@ PRESETS = {
         slots=_encoder(100_000, 24),
         glimpse=_encoder(150_000, 144, 2.5e-3),
         histories=100_000,
-        codes=Schedule(60_000, 1024, 5e-3),
+        codes=_codes(100_000, 512),
         episodes=200,
         everyday=_encoder(40_000, 24, 8e-4),
         everyday_stills=30_000,

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from slotpush import SlotpushError
 from slotpush.core.arm.kinematics import Kinematics
+from slotpush.core.tool import Tool
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
 from slotpush.sim.physics import Physics
@@ -34,7 +35,7 @@ def test_the_tip_is_where_pybullet_has_it_and_is_found_again_within_the_limits(n
     arm, rng, physics = Kinematics(urdf, base, tool, TIP), np.random.default_rng(0), Physics(Workspace())
     physics.reset([], np.zeros((0, 3)))
     origin = Transform.of("table", base, Rotation.identity(), np.zeros(3))
-    robot = UrdfRobot(physics, urdf, origin, arm.joints, tool, TIP, 0.005, np.zeros(len(arm.joints)))
+    robot = UrdfRobot(physics, urdf, origin, arm.joints, tool, TIP, Tool(0.005), np.zeros(len(arm.joints)))
     for _ in range(10):
         angles = rng.uniform(np.maximum(arm.lower, -3) + 0.3, np.minimum(arm.upper, 3) - 0.3)
         robot.place(angles)

@@ -51,14 +51,14 @@ def box(left, width):
 
 
 def test_the_prediction_parts_what_ran_together_and_joins_what_fell_apart():
-    parted = as_expected([box(10, 20)], [box(10, 10) > 0, box(21, 10) > 0], 12)
+    parted = as_expected([box(10, 20)], [box(10, 10) > 0, box(21, 10) > 0], 1, 12)
     assert sorted(round(mask.sum(), -1) for mask in parted) in ([100, 100], [90, 110])
-    (joined,) = as_expected([box(10, 12), box(22, 8)], [box(11, 20) > 0], 12)
+    (joined,) = as_expected([box(10, 12), box(22, 8)], [box(11, 20) > 0], 1, 12)
     assert joined.sum() == 200
 
 
 def test_the_prediction_neither_makes_up_an_object_nor_hides_a_new_one():
-    assert [mask.sum() for mask in as_expected([box(10, 10)], [box(10, 10) > 0, box(40, 10) > 0], 12)] == [
+    assert [mask.sum() for mask in as_expected([box(10, 10)], [box(10, 10) > 0, box(40, 10) > 0], 1, 12)] == [
         100
     ]
-    assert len(as_expected([box(10, 10), box(21, 10)], [box(10, 10) > 0], 12)) == 2
+    assert len(as_expected([box(10, 10), box(21, 10)], [box(10, 10) > 0], 1, 12)) == 2

@@ -16,6 +16,8 @@ from slotpush.planner.search.cem import Effort, search
 from slotpush.planner.search.dynamics import learned_dynamics
 from slotpush.planner.search.parameters import draw_moves
 
+STROKE = np.array([-0.05, 0, 0, 0])
+
 
 @pytest.fixture(scope="module")
 def problem(env):
@@ -80,11 +82,11 @@ def test_moving_and_turning_the_table_moves_the_pushes_and_their_outcomes(proble
     )
     goals = np.column_stack([moved(sampler.assignment.poses), sampler.assignment.poses[:, 2]])
     other = replace(sampler, scene=scene, assignment=replace(sampler.assignment, poses=goals))
-    there, aimed = np.tile(scene.poses, (16, 1, 1)), moves[:, 0, 0].astype(int)
+    there = np.tile(scene.poses, (16, 1, 1))
     pushes, theirs = sampler.propose(poses, moves[:, 0]), other.propose(there, moves[:, 0])
     np.testing.assert_allclose(moved(pushes.reshape(-1, 2, 2)), theirs.reshape(-1, 2, 2), atol=1e-4)
-    after = learned_dynamics(planner.model, scene)(there, theirs, aimed)[0]
-    np.testing.assert_allclose(moved(problem.dynamics(poses, pushes, aimed)[0]), after[..., :2], atol=1e-3)
+    after = learned_dynamics(planner.model, scene)(there, theirs)[0]
+    np.testing.assert_allclose(moved(problem.dynamics(poses, pushes)[0]), after[..., :2], atol=1e-3)
 
 
 def test_no_outcome_that_is_allowed_takes_an_outline_into_a_region(problem):
@@ -96,7 +98,9 @@ def test_no_outcome_that_is_allowed_takes_an_outline_into_a_region(problem):
     )
     after = poses.copy()
     after[:, 0] += np.random.default_rng(0).normal(0, (0.03, 0.03, 0.5), (200, 3))
-    allowed = sampler.allowed_outcome(poses, after, np.zeros(200, int), np.zeros(200))
+    allowed = sampler.allowed_outcome(
+        poses, np.tile(STROKE, (200, 1)), after, np.zeros(200, int), np.zeros((200, 5))
+    )
     shapes = shapely.polygons(place(scene.objects[0].outline - scene.poses[0, :2], after[:, 0]))
     inside = shapely.intersects(shapes, shapely.Polygon(region.corners))
     assert inside.any() and allowed.sum() > 50 and not (inside & allowed).any()
@@ -106,7 +110,8 @@ def test_an_unsure_outcome_keeps_further_from_the_edge(problem):
     poses = candidates(problem, 0, 2)[0]
     poses[:, 0, :2], after = 0, poses.copy()
     after[:, 0, :2] = 0.25, 0
-    allowed = problem.sampler.allowed_outcome(poses, after, np.zeros(2, int), np.array([0.002, 0.03]))
+    errors = np.outer([0.002, 0.03], np.arange(5) == 0)
+    allowed = problem.sampler.allowed_outcome(poses, np.tile(STROKE, (2, 1)), after, np.zeros(2, int), errors)
     assert allowed.tolist() == [True, False]
 
 

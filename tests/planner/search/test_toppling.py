@@ -6,6 +6,7 @@ import pytest
 
 from slotpush.core.geometry import rotate
 from slotpush.core.setup import Setup
+from slotpush.core.tool import Tool
 from slotpush.planner.search.toppling import Toppling
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.part import Part
@@ -64,7 +65,7 @@ def test_a_tall_box_is_pushed_square_on_or_lengthwise_or_a_little(planner, yaw):
     pushes = rotate(pushes, yaw).reshape(-1, 4)
     for height, tips in (0.08, [False] * 6), (0.25, [False] * 4 + [True] * 2):
         toppling = Toppling(scene.of([replace(scene.objects[0], height=height)]))
-        assert toppling.tips(scene.poses[None].repeat(6, 0), pushes, 0.008).tolist() == tips
+        assert toppling.tips(scene.poses[None].repeat(6, 0), pushes, Tool(0.008)).tolist() == tips
         assert toppling.slender.tolist() == [any(tips)]
 
 
@@ -72,4 +73,6 @@ def test_a_tall_round_bottle_may_be_pushed_from_any_side(planner):
     scene = seen(planner, Part("bottle", oval(0.07, 0.07), (200, 40, 40)), 0)
     toppling = Toppling(scene.of([replace(scene.objects[0], height=0.3)]))
     pushes = rotate(np.array([(-0.06, 0), (0.1, 0)]), np.arange(12)[:, None] / 2).reshape(-1, 4)
-    assert toppling.slender[0] and not toppling.tips(scene.poses[None].repeat(12, 0), pushes, 0.008).any()
+    assert (
+        toppling.slender[0] and not toppling.tips(scene.poses[None].repeat(12, 0), pushes, Tool(0.008)).any()
+    )

@@ -11,6 +11,7 @@ from slotpush import SlotpushError
 from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.arm.shapes import Shapes
 from slotpush.core.setup import Fixture, Pusher, Setup
+from slotpush.core.tool import Tool
 from slotpush.core.transform import Transform
 from slotpush.core.workspace import Workspace
 from slotpush.planner.waypoints import lifted_stroke
@@ -68,7 +69,7 @@ def test_no_confirmed_push_brings_a_link_into_an_object_as_pybullet_has_them(mot
             [Part("box", SQUARE, (0, 0, 0), height) for height in heights], np.insert(places, 2, 0, 1)
         )
         joints = ("pan", "lift", "elbow", "flex", "roll")
-        robot = UrdfRobot(physics, URDF, TABLE.inverse(), joints, "hand", TIP, 0.008, PARK)
+        robot = UrdfRobot(physics, URDF, TABLE.inverse(), joints, "hand", TIP, Tool(0.008), PARK)
         pusher = physics.bullet.getNumJoints(robot.body) - 1
         strokes = motions.among(
             [(SQUARE + at, height) for at, height in zip(places, heights, strict=True)], 0.18
@@ -116,11 +117,11 @@ def test_a_pusher_that_the_urdf_draws_may_touch_what_it_pushes(tmp_path):
 def test_meshes_are_read_and_a_gripper_that_reaches_past_the_tip_is_left_out():
     panda = Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf")
     with pytest.warns(UserWarning, match="`panda_hand` .* past the pusher's tip"):
-        shapes = Shapes(Kinematics(panda, "panda_link0", "panda_link8", (0, 0, 0.1)), 0.008)
+        shapes = Shapes(Kinematics(panda, "panda_link0", "panda_link8", (0, 0, 0.1)), Tool(0.008))
     assert not shapes.guessed and list(shapes.links) == [f"panda_link{n}" for n in range(1, 8)]
     assert (
         "panda_leftfinger"
-        in Shapes(Kinematics(panda, "panda_link0", "panda_link8", (0, 0, 0.2)), 0.008).links
+        in Shapes(Kinematics(panda, "panda_link0", "panda_link8", (0, 0, 0.2)), Tool(0.008)).links
     )
 
 
@@ -133,11 +134,13 @@ def test_a_missing_mesh_becomes_a_capsule_and_a_broken_shape_is_named(tmp_path):
             f'<link name="upper"><collision><geometry>{gone}</geometry></collision></link>',
         )
     )
-    shapes = Shapes(Kinematics(urdf, "base", "hand", TIP), 0.008)
+    shapes = Shapes(Kinematics(urdf, "base", "hand", TIP), Tool(0.008))
     assert shapes.guessed == ["upper", "hand"]
     assert np.ptp(shapes.links["upper"][0], axis=0) == pytest.approx((0.074, 0.074, 0.254), abs=0.002)
     with pytest.raises(SlotpushError, match="collision"):
-        Shapes(Kinematics(with_hand(tmp_path, ("0 0 0", '<box size="big"/>')), "base", "hand", TIP), 0.008)
+        Shapes(
+            Kinematics(with_hand(tmp_path, ("0 0 0", '<box size="big"/>')), "base", "hand", TIP), Tool(0.008)
+        )
 
 
 def test_an_arm_that_lies_on_the_table_may_rise_from_it(motions):

@@ -13,7 +13,7 @@ from slotpush.core.workspace import Workspace
 from slotpush.planner import Planner
 from slotpush.planner.waypoints import lifted_stroke
 from slotpush.robot import Frame, Unreachable, run
-from slotpush.robot.arms.motions import Motion
+from slotpush.robot.arms.motions import Motion, Motions
 from slotpush.robot.arms.paths import RATE, transit
 from slotpush.robot.arms.urdf_arm import UrdfArm
 from slotpush.sim.env import TabletopEnv
@@ -33,7 +33,7 @@ class Motors:
 
     def reset(self, env):
         self.seen, self.info = env.reset(seed=0, options={"objects": ["red_disc"]})
-        mount = (URDF, TABLE.inverse(), KINEMATICS.joints, "hand", TIP, SETUP.pusher.radius)
+        mount = (URDF, TABLE.inverse(), KINEMATICS.joints, "hand", TIP, SETUP.pusher.tool)
         self.robot = UrdfRobot(env.table.physics, *mount, PARK, Flaws(offsets=OFFSETS))
         self.tips, self.goals, self.on_step, self.held = [], [], lambda: None, False
 
@@ -186,3 +186,13 @@ def test_an_arm_at_full_stretch_parks_though_it_has_sagged_below_its_travel_heig
         transit(KINEMATICS, arm._angles(), arm.reachable.park, TABLE, arm._floor)
     arm.park()
     assert motors.read() == pytest.approx(PARK, abs=0.05)
+
+
+@pytest.mark.parametrize("push", [(-0.1, 0, 0.05, 0), (0, -0.05, 0, 0.05), (0.1, 0.05, 0.02, -0.03)])
+def test_a_blade_stays_square_to_the_stroke(push):
+    setup = replace(SETUP, pusher=Pusher(width=0.06))
+    motions = Motions(KINEMATICS, setup, Motion(PARK), np.array(PARK), True)
+    *_, down, along, _ = motions.through(lifted_stroke(push, setup, 0.1), np.array(PARK))
+    heading = TABLE.rotation.apply([push[2] - push[0], push[3] - push[1], 0])
+    for angles in (*down.path, *along.path):
+        assert abs(KINEMATICS.tool_axes(angles)[:, 1] @ heading) < 0.02 * np.linalg.norm(heading)

@@ -4,6 +4,7 @@ import pytest
 
 from slotpush.core.geometry import distance_to_segment, pose_errors, rotate
 from slotpush.core.setup import Setup, Workspace
+from slotpush.core.tool import Tool
 from slotpush.sim.collection.exploration import random_push
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.part import Part
@@ -33,7 +34,7 @@ def scenes(count):
     for _ in range(count):
         parts = [load_library(None)[i] for i in rng.choice(30, 5, replace=False)]
         poses, _ = lay_scene(TASKS["pose"], parts, Setup(), rng)
-        yield parts, poses, random_push(footprints(parts, poses), RADIUS, Workspace(), rng)
+        yield parts, poses, random_push(footprints(parts, poses), Tool(RADIUS), Workspace(), rng)
 
 
 def after_each_step(physics, look):
@@ -57,7 +58,7 @@ def test_outcomes_lie_close_to_the_floating_pushers(physics):
         outcomes = []
         for robot in (Panda, FloatingPusher):
             physics.reset(parts, poses)
-            assert robot(physics, RADIUS).stroke(push)
+            assert robot(physics, Tool(RADIUS)).stroke(push)
             outcomes.append(physics.poses())
         gaps.append(np.max(pose_errors(*outcomes, 1), axis=1))
     distance, angle = np.mean(gaps, axis=0)
@@ -67,7 +68,7 @@ def test_outcomes_lie_close_to_the_floating_pushers(physics):
 @pytest.mark.parametrize("push", [(0.1, 0, 0.2, -0.1), (-0.07, 0.29, 0.07, 0.29), (0.2, -0.2, 0.29, -0.29)])
 def test_motors_alone_track_the_stroke_within_the_arms_limits(physics, push):
     physics.reset([block(0.04)], np.array([[-0.2, 0, 0]]))
-    arm, push = Panda(physics, RADIUS), np.array(push)
+    arm, push = Panda(physics, Tool(RADIUS)), np.array(push)
     physics.bullet.resetJointState = physics.bullet.resetBasePositionAndOrientation = None
 
     def look():
@@ -92,7 +93,7 @@ def test_the_arm_touches_nothing_beside_its_stroke(physics, height):
         [(x, y + side, 0) for y in pushes[:, 1] for x in (-0.05, 0.05) for side in (-0.035, 0.035)]
     )
     physics.reset([block(height)] * len(poses), poses)
-    arm = Panda(physics, RADIUS)
+    arm = Panda(physics, Tool(RADIUS))
     near = after_each_step(
         physics, lambda: any(physics.bullet.getClosestPoints(arm.body, b, 0.002) for b in physics.bodies)
     )
@@ -103,7 +104,7 @@ def test_the_arm_touches_nothing_beside_its_stroke(physics, height):
 
 def test_a_stroke_out_of_reach_moves_nothing(physics):
     physics.reset([block(0.03)], np.array([[0.0, 0, 0]]))
-    arm = Panda(physics, RADIUS)
+    arm = Panda(physics, Tool(RADIUS))
     steps = after_each_step(physics, lambda: None)
     assert not arm.stroke(np.array([0, 0.05, 0, -0.45]))
     assert not steps
@@ -113,7 +114,7 @@ def test_a_stroke_out_of_reach_moves_nothing(physics):
 def test_nearly_every_stroke_is_in_reach(physics, workspace):
     physics.workspace, rng = workspace, np.random.default_rng(0)
     physics.reset([block(0.04)], np.zeros((1, 3)))
-    arm = Panda(physics, RADIUS)
+    arm = Panda(physics, Tool(RADIUS))
     starts = rng.uniform(-workspace.half, workspace.half, (120, 2))
     ends = starts + rotate(rng.uniform((0.005, 0), (0.15, 0), (120, 2)), rng.uniform(-np.pi, np.pi, 120))
     pushes = np.hstack([starts, ends])[workspace.clearance(ends) > 0]
@@ -122,7 +123,7 @@ def test_nearly_every_stroke_is_in_reach(physics, workspace):
 
 def test_the_parked_arm_hides_nothing_from_above_or_from_30_degrees(physics):
     physics.reset([block(0.03)], np.zeros((1, 3)))
-    arm = Panda(physics, RADIUS)
+    arm = Panda(physics, Tool(RADIUS))
     assert arm.stroke(np.array([0.1, 0.1, 0.2, 0.1]))
     side = np.linspace(-0.3, 0.3, 13)
     points = [(x, y, 0.001) for x in side for y in side]

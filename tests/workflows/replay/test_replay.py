@@ -80,7 +80,7 @@ def test_the_frame_of_a_log_does_not_matter(library, rows, tmp_path, seed):
 def test_an_object_larger_than_any_in_training_is_predicted(library):
     model, rows = Model.load(None, Setup()), pushed(load_library(library)[1], gap=0)
     views = {part: draw_views(model, part) for part in rows.by_part()}
-    errors = rows.errors(predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, RADIUS)[0]))
+    errors = rows.errors(predict(rows, views, lambda slots, pushes: model.step(slots, pushes, RADIUS)[0]))
     assert all(errors[key] < 0.45 * still for key, still in rows.errors(np.zeros(3)).items())
 
 

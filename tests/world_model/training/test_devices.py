@@ -106,7 +106,7 @@ def test_the_benchmark_needs_no_simulator():
     result = json.loads(
         subprocess.check_output([sys.executable, "-c", script, ROOT / "benchmarks/train.py", *flags])
     )
-    for part in ("slots", "glimpse", "dynamics"):
+    for part in ("slots", "glimpse", "dynamics", "codes"):
         plain, tuned = (result[part][path]["samples_per_cpu_second"] for path in ("eager_float32", "tuned"))
         assert result[part]["speedup"] == pytest.approx(tuned / plain)
 

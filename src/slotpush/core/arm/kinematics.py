@@ -51,6 +51,7 @@ class Kinematics:
         self.base = Transform.of("root", base, Rotation.from_matrix(self._axes), self._origin)
         self._place = mink.FrameTask(TIP, "body", POSITION_COST, 0.0)
         self._point = mink.AxisAlignTask(TIP, "body", cost=AXIS_COST if leans else POSITION_COST / 10)
+        self._face = mink.AxisAlignTask(TIP, "body", axis=(1, 0, 0), cost=AXIS_COST)
         self._stay = mink.PostureTask(model, POSTURE_COST)
         self._limits = [
             mink.ConfigurationLimit(model, min_distance_from_limits=LIMIT_MARGIN),
@@ -83,13 +84,21 @@ class Kinematics:
         self._state.update(angles)
         return (self._tip.xpos - self._origin) @ self._axes, self._tip.xmat[2::3] @ self._axes
 
-    def inverse(self, point: np.ndarray, along: np.ndarray, seed: np.ndarray) -> np.ndarray | None:
-        """Angles near `seed` with the tip at `point`, pointing as nearly `along` as it can. None: too far."""
+    def inverse(
+        self, point: np.ndarray, along: np.ndarray, seed: np.ndarray, facing: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        """Angles near `seed` with the tip at `point`, pointing as nearly `along` as it can. None: too far.
+
+        The tool's x, which is the way that a blade faces, is as near to `facing` as it can be.
+        """
         state, target = self._state, self._origin + self._axes @ point
         state.update(self.within_limits(seed))
         self._point.set_target(self._axes @ along)
         self._stay.set_target(state.q)
         tasks = [self._place, self._point, self._stay]
+        if facing is not None:
+            self._face.set_target(self._axes @ facing)
+            tasks.append(self._face)
         for _ in range(ROUNDS):
             # With the tip's own orientation in the target, the task's error is a plain distance.
             self._place.set_target(mink.SE3(np.concatenate([self._tip.xquat, target])))

@@ -13,6 +13,8 @@ from scipy.spatial.transform import Rotation
 from slotpush.core.arm.kinematics import Kinematics
 from slotpush.core.arm.urdf import TIP
 from slotpush.core.errors import SlotpushError
+from slotpush.core.geometry import as_complex
+from slotpush.core.tool import Tool
 
 THICKNESS, RADIUS_RANGE = 0.08, (0.02, 0.07)  # a capsule's radius: this share of the arm's length, in metres
 BARE = 0.06  # m above the tip that a capsule leaves to the pusher
@@ -26,15 +28,19 @@ Hulls = dict[str, list[np.ndarray]]  # for each link, sets of points (P, 3) in i
 
 
 class Shapes:
-    """`links` leaves out the pusher, which is there to touch things. `radius` is the pusher's."""
+    """`links` leaves out the pusher, which is there to touch things. A blade faces the tool's x."""
 
-    def __init__(self, arm: Kinematics, radius: float) -> None:
+    def __init__(self, arm: Kinematics, tool: Tool) -> None:
         self._arm, self._data, chain = arm, mujoco.MjData(arm.model), arm.chain
         mujoco.mj_kinematics(arm.model, self._data)
         hand = arm.model.body(arm.model.jnt_bodyid[-1]).name
         self._wrist = self._moved(np.zeros(3), hand, TIP)
         length = max(BARE, arm.tip[2], -self._wrist[2])
-        self.pusher = _cylinder(np.zeros(3), np.array([0, 0, -length]), radius)  # in the tip's frame
+        self.pusher = _cylinder(np.zeros(3), np.array([0, 0, -length]), tool.radius)  # in the tip's frame
+        if tool.width:
+            self.pusher = trimesh.bounds.corners(
+                [(-tool.radius, -tool.span, -length), (tool.radius, tool.span, 0)]
+            )
         meshes = {
             link: [_mesh(shape, arm.urdf) for shape in shapes] for link, shapes in chain.collisions.items()
         }
@@ -45,7 +51,7 @@ class Shapes:
         for link in self._unmounted({link: found[link] for link in on_hand}):
             found[link] = []
         points = {
-            link: [self._beside(mesh, link, radius) if link in on_hand else mesh.vertices for mesh in each]
+            link: [self._beside(mesh, link, tool) if link in on_hand else mesh.vertices for mesh in each]
             for link, each in found.items()
         }
         for link, capsule in self._capsules(hand):
@@ -90,13 +96,13 @@ class Shapes:
             )
         return [link for link, root in branches.items() if root in beyond]
 
-    def _beside(self, mesh: trimesh.Trimesh, link: str, radius: float) -> np.ndarray:
+    def _beside(self, mesh: trimesh.Trimesh, link: str, tool: Tool) -> np.ndarray:
         """The points of a surface that are no part of the pusher."""
         edges = mesh.vertices[mesh.edges_unique[mesh.edges_unique_length > GRAIN]]
         shares = np.linspace(0, 1, 20)[:, None, None]
         between = edges[:, 0] + shares * (edges[:, 1] - edges[:, 0])
         points = np.vstack([mesh.vertices, between.reshape(-1, 3)])
-        return points[np.linalg.norm(self._moved(points, link, TIP)[:, :2], axis=1) > radius + SLEEVE]
+        return points[tool.gaps(as_complex(self._moved(points, link, TIP))) > SLEEVE]
 
     def _moved(self, points: np.ndarray, source: str, target: str) -> np.ndarray:
         """From one link's frame to another's, with every joint at zero."""

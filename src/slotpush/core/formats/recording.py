@@ -98,6 +98,11 @@ class Recorder:
     def __init__(self, folder: Path | str, setup: Setup) -> None:
         self._folder, self._workspace = Path(folder), setup.workspace
         self._table = self._folder / PUSHES_FILE
+        require(
+            not (setup.pusher.width or setup.walls),
+            "A recording holds a rod's pushes on an open table, and this setup has a blade or a wall. "
+            "Run without recording.",
+        )
         mend = "Nothing was changed. Record to another folder."
         if not (self._folder / SETTINGS_FILE).is_file():
             free = not self._folder.exists() or (self._folder.is_dir() and not any(self._folder.iterdir()))

@@ -39,7 +39,7 @@ class Body:
 
     def __init__(self, arm: Kinematics, setup: Setup, park: np.ndarray) -> None:
         self.arm, self.setup, self.park, pusher = arm, setup, park, setup.pusher
-        shapes = Shapes(arm, pusher.radius)
+        shapes = Shapes(arm, pusher.tool)
         self.hulls = {**shapes.links, TIP: [shapes.pusher]}
         self.fixtures = [
             _solid("fixture", fixture.corners, fixture.height or pusher.travel_height - HEADROOM)
@@ -134,14 +134,14 @@ class Surroundings:
 
     def _under(self, tip: np.ndarray, k: int, shift: np.ndarray) -> bool:
         solid = self._solids[k]
-        near = solid.footprint.distance(shapely.Point(tip[:2] - shift)) < self._body.setup.pusher.radius
+        near = solid.footprint.distance(shapely.Point(tip[:2] - shift)) < self._body.setup.pusher.tool.span
         return bool(near and tip[2] < solid.height)
 
     def _pushed(self, k: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """How far an object has moved if it stays just ahead of the pusher, which must then rise past it."""
-        along, radius = (end - start) / np.linalg.norm(end - start), self._body.setup.pusher.radius
-        front = end + radius * along
-        lane = shapely.LineString([start, front]).buffer(radius, cap_style="flat")
+        along, tool = (end - start) / np.linalg.norm(end - start), self._body.setup.pusher.tool
+        front = end + tool.radius * along
+        lane = shapely.LineString([start, front]).buffer(tool.span, cap_style="flat")
         struck = shapely.get_coordinates(lane & self._solids[k].footprint)
         return along * ((front - struck) @ along).max(initial=0.0)
 

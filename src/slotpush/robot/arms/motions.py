@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slotpush.core.arm.kinematics import Kinematics
+from slotpush.core.errors import require
 from slotpush.core.geometry import Push
 from slotpush.core.setup import Setup
 from slotpush.planner.waypoints import Waypoint, lifted_stroke, positions, table_pose
@@ -19,6 +20,7 @@ from slotpush.robot.interfaces import Unreachable
 # clear. The last is for an arm that has sagged at the edge of its reach: it is half of the tip's headroom.
 DETOURS, SAG = (0.0, 0.05, 0.1), -0.01
 SHARES = np.linspace(0, 1, 9)[:, None, None]  # of a stroke, at which the search checks it
+MAX_SKEW = 0.04  # rad of a blade from square, which is 2 mm at the ends of one of 10 cm
 LATTICE = 0.008  # m between the places at which the search checks the links
 
 
@@ -69,13 +71,37 @@ class Motions:
         self, waypoints: Sequence[Waypoint], here: np.ndarray, around: Surroundings | None = None
     ) -> list[Leg]:
         """From the angles `here` to the first waypoint, and straight on to each of the others."""
-        points, reach, around = positions(waypoints), self.reach, around or self._around
-        first = self._start(points[0], here)
+        failures = []
+        for facing in self._facings(waypoints):
+            try:
+                return self._through(waypoints, here, around or self._around, facing)
+            except Unreachable as failure:
+                failures.append(failure)
+        raise failures[0]
+
+    def _facings(self, waypoints: Sequence[Waypoint]) -> Sequence[np.ndarray | None]:
+        """A blade pushes with either face. The one that turns the wrist less comes first."""
+        yaws = {waypoint.yaw for waypoint in waypoints}
+        require(len(yaws) == 1, "The waypoints of one path must have the same `yaw`.")
+        if (yaw := yaws.pop()) is None:
+            return [None]
+        facing = np.cross(self.reach.down, [-np.sin(yaw), np.cos(yaw), 0])
+        facing /= np.linalg.norm(facing)
+        natural = self._arm.tool_axes(self.reach.seed(positions(waypoints)[0]))[:, 0]
+        return sorted([facing, -facing], key=lambda way: -way @ natural)
+
+    def _through(
+        self, waypoints: Sequence[Waypoint], here: np.ndarray, around: Surroundings, facing: np.ndarray | None
+    ) -> list[Leg]:
+        points, reach = positions(waypoints), self.reach
+        first = self._start(points[0], here, facing)
         legs, angles = [], first
         for point, waypoint in zip(points[1:], waypoints[1:], strict=True):
-            path = line(self._arm, angles, point, reach.down)
+            path = line(self._arm, angles, point, reach.down, facing)
             if not all(map(reach.upright, path)):
                 raise Unreachable(f"The pusher would lean too far on the way to {point.round(3).tolist()}.")
+            if facing is not None and not all(self._is_square(one, facing) for one in path):
+                raise Unreachable(f"The blade cannot stay square on the way to {point.round(3).tolist()}.")
             angles = path[-1]
             legs.append(Leg(path, waypoint.speed))
         approach = self._travel(here, first, self.floor(waypoints), DETOURS, around, True)
@@ -91,8 +117,12 @@ class Motions:
         """The same pose, by the shortest way from `here`."""
         return self._arm.nearest_turn(angles, here) if self._wraps else angles
 
-    def _start(self, point: np.ndarray, here: np.ndarray) -> np.ndarray:
-        angles = self._arm.inverse(point, self.reach.down, self.reach.seed(point))
+    def _is_square(self, angles: np.ndarray, facing: np.ndarray) -> bool:
+        x = self._arm.tool_axes(angles)[:, 0]
+        return bool(abs(np.arctan2(np.cross(facing, x) @ self.reach.down, facing @ x)) <= MAX_SKEW)
+
+    def _start(self, point: np.ndarray, here: np.ndarray, facing: np.ndarray | None) -> np.ndarray:
+        angles = self._arm.inverse(point, self.reach.down, self.reach.seed(point), facing)
         if angles is None:
             raise Unreachable(f"The tip cannot reach {point.round(3).tolist()}.")
         return self.near(angles, here)

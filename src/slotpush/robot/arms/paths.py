@@ -24,13 +24,15 @@ class Trajectory(NamedTuple):
     angles: np.ndarray  # (T, J)
 
 
-def line(arm: Kinematics, start: np.ndarray, end: np.ndarray, along: np.ndarray) -> np.ndarray:
+def line(
+    arm: Kinematics, start: np.ndarray, end: np.ndarray, along: np.ndarray, facing: np.ndarray | None = None
+) -> np.ndarray:
     """Angles (T, J) that take the tip straight from where the angles `start` have it to the point `end`."""
     origin, path = arm.forward(start)[0], [start]
     steps = max(1, int(np.ceil(np.linalg.norm(end - origin) / SPACING)))
 
     def extend(a: np.ndarray, b: np.ndarray, halvings: int) -> None:
-        angles = arm.inverse(b, along, path[-1])
+        angles = arm.inverse(b, along, path[-1], facing)
         if angles is None:
             raise Unreachable(f"The tip cannot reach {b.round(3).tolist()}.")
         if np.linalg.norm(arm.forward((path[-1] + angles) / 2)[0] - (a + b) / 2) <= STRAIGHTNESS:

@@ -18,7 +18,7 @@ from slotpush.core.camera.rectification import IMAGE_SIZE
 from slotpush.core.errors import SlotpushError, require
 from slotpush.core.geometry import pose_errors
 from slotpush.core.setup import KeepOut, Setup, Workspace
-from slotpush.planner import Graspable, Planner
+from slotpush.planner import Graspable, Inside, Planner
 from slotpush.planner.goals.file import read_goal
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.tasks import Task
@@ -66,10 +66,12 @@ class Trial:
     def make_planner(self, env: TabletopEnv) -> Any:
         """A user's factory gets those of the arguments that its signature names."""
         factory: Callable[..., Any] = Planner.load if self.planner is None else _import(self.planner)
-        offered = {"seed": 0, "bundle": self.bundle, "setup": self.setup, "library": self.library, "env": env}
+        setup = env.setup if env.task.equip else self.setup
+        offered = {"seed": 0, "bundle": self.bundle, "setup": setup, "library": self.library, "env": env}
         named = inspect.signature(factory).parameters
         planner = factory(**{key: value for key, value in offered.items() if key in named})
-        pictured = ("observe", "goal_from_targets") if env.task.gripper else ("goal_from_image",)
+        placeless = env.task.gripper or env.task.gathers
+        pictured = ("observe", "goal_from_targets") if placeless else ("goal_from_image",)
         for method in ("plan", *(pictured if self.goal is None else ("goal_from_file",))):
             require(hasattr(planner, method), f"The planner from {self.planner} has no `{method}` method.")
         return planner
@@ -104,7 +106,9 @@ def _entered(env: TabletopEnv, regions: Sequence[KeepOut]) -> bool:
     return any(shapely.intersects(env.table.footprints(), core).any() for core in cores)
 
 
-def _pictured_goal(planner: Any, image: np.ndarray, task: Task) -> Any:
+def _pictured_goal(planner: Any, image: np.ndarray, task: Task, info: dict[str, Any]) -> Any:
+    if task.gathers:
+        return planner.goal_from_targets([Inside(None, info["region"])])
     if task.gripper is None:
         return planner.goal_from_image(image, task.position_tolerance, task.angle_tolerance)
     alone = planner.observe(image)
@@ -134,7 +138,7 @@ def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[St
         seen, info = env.reset(seed=seed)
         calibrate()
         try:
-            goal = _pictured_goal(planner, seen["goal"], env.task)
+            goal = _pictured_goal(planner, seen["goal"], env.task, info)
         except SlotpushError as error:
             yield Step(seen["image"], seen["goal"], info, None, 0.0, "refused: goal image", str(error))
             return
@@ -151,6 +155,8 @@ def play(trial: Trial, env: TabletopEnv, planner: Any, seed: int) -> Iterator[St
         seconds, outcome = time.perf_counter() - started, None
         if fallen:
             outcome = "object toppled" if info["toppled"].any() else "object off the table"
+        elif info["jammed"]:
+            outcome = "jammed"
         elif plan.status == "reached":
             outcome = "success" if solved(info) and _grasps(plan, env) else "false claim"
         elif plan.status != "push":

@@ -23,13 +23,14 @@ from slotpush.planner.perception.alignment import align, strengths, symmetry_ord
 from slotpush.planner.perception.perceiver import Perceiver
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Refusal
+from slotpush.workflows.finetune.drafts import step
 from slotpush.workflows.finetune.source import Case, Errors, score
 from slotpush.workflows.replay.rows import load_rows
 from slotpush.workflows.replay.scoring import simulate
 from slotpush.workflows.replay.views import draw_all, predict, turned_pushes
 from slotpush.world_model.data.slot_cache import Batch
 from slotpush.world_model.model import WorldModel
-from slotpush.world_model.training.adaptation import seen_sample, step, tracked_sample
+from slotpush.world_model.training.adaptation import seen_sample, tracked_sample
 
 HELD_OUT = 0.2
 MIN_PUSHES = 20
@@ -85,7 +86,7 @@ class LogSource:
                 yield tracked_sample(slot, change, stroke, rows.pusher_radius, layout)
 
     def errors(self, model: WorldModel) -> Errors:
-        return self._errors(predict(self._test, self._views, partial(step, model.dynamics)))
+        return self._errors(predict(self._test, self._views, partial(step, model, self._test.pusher_radius)))
 
     def baselines(self) -> dict[str, Errors]:
         simulated = simulate(self._test)

@@ -8,11 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from slotpush.core.schedule import Schedule
+from slotpush.workflows.finetune.drafts import step
 from slotpush.workflows.replay.rows import mean_errors
 from slotpush.world_model.data.slot_cache import Batch
-from slotpush.world_model.dynamics import NEIGHBOURS
 from slotpush.world_model.model import WorldModel
-from slotpush.world_model.training.adaptation import step
 
 Errors = dict[str, float]
 
@@ -65,15 +64,10 @@ class Case:
 
 def score(cases: list[Case], model: WorldModel | None) -> Errors:
     """Without a model, of predicting no motion."""
-    predicted, seen = np.zeros((len(cases), 3)), [i for i, case in enumerate(cases) if case.row is not None]
-    if model is not None and seen:
-        most = max(NEIGHBOURS, *(len(case.slots) for case in cases))
-        slots = np.stack([np.pad(cases[i].slots, ((0, most - len(cases[i].slots)), (0, 0))) for i in seen])
-        pushes, radii = (
-            np.array([cases[i].push for i in seen]),
-            np.array([cases[i].pusher_radius for i in seen]),
-        )
-        change = step(model.dynamics, slots, pushes, radii) - slots[..., :3]
-        predicted[seen] = change[np.arange(len(seen)), np.array([cases[i].row for i in seen])]
+    predicted = np.zeros((len(cases), 3))
+    for row, case in zip(predicted, cases, strict=True):
+        if model is not None and case.row is not None:
+            after = step(model, case.pusher_radius, case.slots[None], case.push[None])
+            row[:] = (after[0] - case.slots[:, :3])[case.row]
     real, symmetry = np.array([case.motion for case in cases]), np.array([case.symmetry for case in cases])
     return {"pushes": len(cases), **mean_errors(predicted, real, symmetry)}

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from slotpush.core.errors import require
 from slotpush.core.setup import Setup
+from slotpush.core.tool import Tool
 from slotpush.core.workspace import WORKSPACE_RANGE, Workspace
 from slotpush.planner.model import Model
 from slotpush.sim.objects.part import Part
@@ -37,7 +38,7 @@ def replay(
     model = Model.load(bundle, Setup())
     _warn_outside(model, rows)
     views = draw_all(model, rows)
-    blind = predict(rows, views, lambda slots, pushes, _: model.step(slots, pushes, pusher_radius)[0])
+    blind = predict(rows, views, lambda slots, pushes: model.step(slots, pushes, pusher_radius)[0])
     learned = _adapted(rows, views, model) if adapt else blind
     simulated, still = simulate(rows), np.zeros_like(learned)
     plot_replay(rows, {"Learned model": learned, "PyBullet": simulated, "No motion": still}, plot)
@@ -67,7 +68,7 @@ def simulate(rows: Rows) -> np.ndarray:
     with closing(Physics(Workspace(WORKSPACE_RANGE[1], WORKSPACE_RANGE[1]))) as physics:
         for row, part in enumerate(tqdm(rows.parts, "PyBullet", unit="push", delay=1)):
             physics.reset([part], np.zeros((1, 3)))
-            FloatingPusher(physics, rows.pusher_radius).stroke(rows.pushes[row])
+            FloatingPusher(physics, Tool(rows.pusher_radius)).stroke(rows.pushes[row])
             motions[row] = physics.poses()[0]
     return motions
 

@@ -15,7 +15,7 @@ from slotpush.sim.objects.part import Part
 from slotpush.workflows.replay.rows import Rows
 
 # Slots (B, K, D), pushes (B, 4) and the pusher's radii (B,) -> poses (B, K, 3).
-Step = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+Step = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 VIEWS = 8  # yaws at which an object is drawn, so that no result hangs on how its edges fell on the pixels
 DRAWN_RADII = (0.03, 0.06)  # m; any other object is drawn at the nearer end, where the encoder sees well
@@ -61,10 +61,9 @@ def predict(rows: Rows, views: dict[Part, Views], step: Step) -> np.ndarray:
     motions = np.zeros((len(rows), 3))
     for part, its_rows in rows.by_part().items():
         for some in np.split(its_rows, range(BATCH, len(its_rows), BATCH)):
-            radii = np.full(len(some), rows.pusher_radius, np.float32)
             for yaw, slot in zip(*views[part], strict=True):
                 pushes = turned_pushes(rows.pushes[some], yaw).astype(np.float32)
-                change = step(np.tile(slot, (len(some), 1, 1)), pushes, radii)[:, 0] - slot[POSE]
+                change = step(np.tile(slot, (len(some), 1, 1)), pushes)[:, 0] - slot[POSE]
                 change[:, :2] = rotate(change[:, :2], -yaw)
                 motions[some] += change / len(views[part].yaws)
     return motions

@@ -30,6 +30,7 @@ def run_setup(planner: Planner, goal: Goal, options: Options, hovers: bool, repo
         "pushes": result.pushes,
         "errors": None if result.errors is None else result.errors.tolist(),
         "waypoints": [list(waypoint) for waypoint in result.plan.waypoints],
+        "blade_yaw": next((waypoint.yaw for waypoint in result.plan.waypoints), None),
         "report": str(report.page),
         "repeat": report.repeat,
     }

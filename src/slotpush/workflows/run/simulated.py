@@ -21,9 +21,9 @@ from slotpush.robot.arms.paths import Trajectory
 from slotpush.robot.arms.settings import ArmSettings
 from slotpush.robot.sections import beside
 from slotpush.sim.env import TabletopEnv
+from slotpush.sim.rendering.fixtures import painted
 from slotpush.sim.rendering.randomization import LOOKS
 from slotpush.sim.robots.urdf_robot import UrdfRobot
-from slotpush.workflows.run.sim_fixtures import build_fixtures, with_fixtures
 
 LARGEST = 0.18  # an object's radius, as a share of the workspace's shorter side
 CONTROL_PERIOD = 1 / 60  # s
@@ -63,20 +63,24 @@ class SimulatedCell:
             f"{setup_file}, camera: the look `{keys.look}` needs a calibration to place the camera.",
         )
         self.robot: UrdfRobot | None = None
+        self.fixtures = [one for one in self.setup.fixtures if not one.contact]  # the table has its walls
         frames = "raw" if self.setup.calibration else "rectified"
         self.env = TabletopEnv("pose", "all", library, 1, keys.look, frames=frames, setup=self.setup)
         parts = np.random.default_rng(keys.seed).permutation(np.array(self.env.library, object))
         largest = LARGEST * 2 * self.setup.workspace.half.min()
         names = [part.name for part in parts if part.radius <= largest] or [part.name for part in parts]
         options = {"objects": np.resize(names, keys.objects).tolist()}
-        arranged = with_fixtures(self.env.reset(seed=keys.seed, options=options)[0]["goal"], self.setup)
+        arranged = self._with_fixtures(self.env.reset(seed=keys.seed, options=options)[0]["goal"])
         self.arranged_view = SimpleNamespace(read=lambda: Frame(arranged))  # the camera that `snapshot` reads
 
     def read(self) -> Frame:
-        image = with_fixtures(self.env.table.frame(), self.setup)
+        image = self._with_fixtures(self.env.table.frame())
         if self.robot is not None and self.setup.calibration is not None:
             image = self.robot.drawn(image, self.setup.calibration)
         return Frame(image, taken=time.monotonic())
+
+    def _with_fixtures(self, image: np.ndarray) -> np.ndarray:
+        return painted(image, self.fixtures, self.setup.workspace, self.setup.calibration)
 
 
 class _Rod:
@@ -174,7 +178,8 @@ def open_arm(setup_file: Path) -> Iterator[Arm]:
         if not jointed:
             read_driver(_RodKeys, setup_file, "arm")
         arm = _urdf_arm(setup_file, cell) if jointed else _Rod(cell)
-        build_fixtures(cell.env.table.physics, cell.setup)  # an arm from a URDF first clears the table
+        for fixture in cell.fixtures:  # only now, since an arm from a URDF first clears the table
+            cell.env.table.physics.fix(fixture)
         yield arm
 
 
@@ -190,6 +195,6 @@ def _urdf_arm(setup_file: Path, cell: SimulatedCell) -> Arm:
     settings = ArmSettings.read(setup_file, setup, table.parent)
     arm, pusher = settings.kinematics, setup.pusher
     root = (arm.base @ table).inverse()
-    mount = arm.urdf, root, arm.joints, pusher.tool_frame or "", arm.tip, pusher.radius, settings.motion.park
+    mount = arm.urdf, root, arm.joints, pusher.tool_frame or "", arm.tip, pusher.tool, settings.motion.park
     cell.robot = UrdfRobot(cell.env.table.physics, *mount)
     return settings.drive(_Joints(cell.robot, cell.speedup), setup)

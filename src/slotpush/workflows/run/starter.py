@@ -113,6 +113,7 @@ def _lines(choices: Choices, workspace: Workspace, pusher: Pusher) -> list[Line]
         ("  height", workspace.height, "metres along y"),
         ("pusher", SECTION, ""),
         ("  radius", pusher.radius, "of the round tool, in metres"),
+        ("  # width", 0.1, "of a blade, in place of a round tool"),
         ("  push_height", pusher.push_height, "of its tip above the table, during a stroke"),
         ("  travel_height", pusher.travel_height, "between strokes, unless the objects need more"),
         *[("  tool_frame", choices.tool_frame, "the URDF's link that holds the pusher")] * jointed,

@@ -203,7 +203,7 @@ class Session:
             {
                 **self._scene,
                 "workspace": [setup.workspace.width, setup.workspace.height],
-                "pusher": setup.pusher.radius,
+                "pusher": vars(setup.pusher.tool),
                 "keep_out": [region.corners.tolist() for region in (*setup.regions, *sketch.keep_out)],
                 "status": plan.status if plan else "no goal",
                 "code": plan.code.value if plan else "",

@@ -34,11 +34,14 @@ export function handle(object, row, pose, pixel) {
   return [line(pose, [cx, cy]), knob];
 }
 
-function arrow([x0, y0, x1, y1], radius, pixel) {
+function arrow([x0, y0, x1, y1], { radius, width }, pixel) {
   const [size, heading] = [ARROW_PIXELS * pixel, Math.atan2(y1 - y0, x1 - x0)];
   const [left, right] = placed([[-size, size / 2], [-size, -size / 2]], [x1, y1, heading]);
+  const blade = [[1, 1], [-1, 1], [-1, -1], [1, -1]].map(([x, y]) => [x * radius, (y * width) / 2]);
   return ["push under", "push"].flatMap((kind) => [
-    element("circle", { cx: x0, cy: y0, r: radius, class: kind }),
+    width
+      ? element("path", { d: `M${placed(blade, [x0, y0, heading]).join("L")}Z`, class: kind })
+      : element("circle", { cx: x0, cy: y0, r: radius, class: kind }),
     element("path", { d: `M${x0} ${y0}L${x1} ${y1}M${left}L${x1} ${y1}L${right}`, class: kind }),
   ]);
 }

@@ -1,0 +1,46 @@
+"""The setup says where its fixtures stand, so what shows of them is taken out of the slots."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from slotpush.core.encoding.inputs import RAISED
+from slotpush.core.setup import Fixture
+from slotpush.planner.perception.detection import prism
+from slotpush.planner.perception.segments import Segments, bodies, grown
+
+TALLER = 1.4  # a fixture with no height may be this many times as tall as its slot seems
+WITHIN = 0.9  # the share of a slot that must lie on a fixture, for it to be that fixture's
+SKIN = 0.002  # m round a fixture, in which a point of depth is still its own
+
+
+def without_fixtures(segments: Segments, fixtures: Sequence[Fixture]) -> Segments:
+    if not fixtures:
+        return segments
+    masks, own = [], []
+    measured = _by_depth(segments, fixtures)
+    for mask in segments.masks:
+        height = TALLER * np.quantile(segments.heights[mask >= 0.5 * mask.max()], 0.9)
+        boxes = np.any([prism(one.corners, one.height or height, segments.canvas) for one in fixtures], 0)
+        shared, rest = mask * (measured & boxes), mask * ~(measured & boxes)
+        if mask[grown(boxes, 2)].sum() > WITHIN * mask.sum():
+            own.append(mask)
+        elif shared.any():
+            masks += [body for body in bodies(rest) if body[grown(boxes, 2)].sum() <= WITHIN * body.sum()]
+            own.append(shared)
+        else:
+            masks.append(mask)
+    return replace(segments, masks=masks, fixtures=own)
+
+
+def _by_depth(segments: Segments, fixtures: Sequence[Fixture]) -> np.ndarray:
+    """The pixels whose points lie in a fixture. One with no reading goes with the nearest that has one."""
+    if segments.view.height_map is None:
+        return np.zeros(segments.canvas.shape, bool)
+    heights = segments.view.height_map[::2, ::2]
+    places = segments.canvas.to_points(segments.canvas.pixels, np.nan_to_num(heights))
+    inside = [(one.distance(places) < SKIN) & (heights < (one.height or 1) + RAISED) for one in fixtures]
+    nearest = distance_transform_edt(np.isnan(heights), return_distances=False, return_indices=True)
+    return np.asarray(np.any(inside, 0)[tuple(nearest)])

@@ -1,0 +1,86 @@
+"""How far a stroke may go before it drives the tool into an object that a wall holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from slotpush.core.geometry import as_complex
+from slotpush.core.setup import Fixture
+from slotpush.core.tool import Tool, stroke_frame
+from slotpush.planner.perception.scene import Scene
+
+PRESS = 0.001  # m by which the tool may go on, so that an object ends flush although its outline errs
+# Friction can lock an object between the tool and a wall. That takes a point of it within this slope of the
+# line from the tool straight to the wall, and a side at the tool that faces the wall by at least this cosine.
+CONE, FACING = 0.4, 0.5
+SWELL = (0.015, 0.25)  # m of travel, past which an object may turn, and need this share of the rest as room
+BERTH = 0.012  # m from a wall, within which an object is not pushed by another, nor pushed into
+
+
+@dataclass(frozen=True)
+class Jamming:
+    scene: Scene
+    tool: Tool
+    walls: Sequence[Fixture]
+
+    def longest(self, poses: np.ndarray, pushes: np.ndarray, swell: float = SWELL[1]) -> np.ndarray:
+        """(C,): the most that each stroke's length may be, from `poses` (C, K, 3).
+
+        An object may close its gap to the wall, or turn about a corner until a side is flush.
+        """
+        longest, radii = np.full(len(pushes), np.inf), self.scene.radii
+        if not self.walls:
+            return longest
+        places, length = stroke_frame(as_complex(poses), pushes)
+        rows, ks = np.nonzero(self.tool.gaps(places, length) < radii)
+        each, headings = (
+            np.arange(len(rows)),
+            as_complex(pushes[:, 2:] - pushes[:, :2])[rows] / length[rows, 0],
+        )
+        shapes = as_complex(self.scene.outlines)[ks] * np.exp(1j * poses[rows, ks, 2:])
+        centres = as_complex(poses)[rows]
+        seen = shapes / headings[:, None] + places[rows, ks, None]
+        runs = np.where(seen.real > 0, self.tool.free_run(seen), np.inf)
+        run, first = runs.min(1, initial=np.inf), runs.argmin(1)
+        points = (shapes + centres[each, ks, None]).astype(np.complex64)
+        # A blade's face is square to the stroke, and a rod presses from its centre.
+        side = np.arcsin(np.clip(seen[each, first].imag / self.tool.radius, -1, 1)) * (not self.tool.width)
+        for wall in self.walls:
+            low, high = wall.corners[[0, 2]]
+            normals = as_complex(np.clip(poses[rows, ks, :2], low, high) - poses[rows, ks, :2]) + 1e-9
+            normals /= np.abs(normals)
+            ahead = (points - points[each, first, None]) / normals[:, None]
+            gaps = wall.distance(points.view(np.float32).reshape(*points.shape, 2))
+            gap = np.where(np.abs(ahead.imag) <= CONE * ahead.real + self.tool.width / 2, gaps, np.inf).min(1)
+            # What stands between the object and the wall takes up that room.
+            offsets = (centres - centres[each, ks, None]) / normals[:, None]
+            between = (offsets.real > 0.4 * np.abs(offsets.imag)) & (
+                wall.distance(poses[rows]) < gap[:, None] + radii
+            )
+            pairs, others = np.nonzero(between & (np.abs(offsets.imag) < 0.85 * (radii + radii[ks, None])))
+            turns = np.exp(1j * poses[rows[pairs], others, 2]) / normals[pairs]
+            depths = np.ptp((as_complex(self.scene.outlines)[others] * turns[:, None]).real, axis=1)
+            gap = np.maximum(gap - np.bincount(pairs, depths, len(rows)), 0)
+            towards = (headings / normals).real
+            locks = (towards > 0.05) & ((headings * np.exp(1j * side) / normals).real > FACING)
+            towards, growth = np.maximum(towards, 0.05), 2 * radii[ks] - np.ptp(ahead.real, axis=1)
+            swollen = np.maximum((gap + swell * SWELL[0]) / (towards + swell), (gap - growth) / towards)
+            travel = np.minimum((gap + PRESS) / towards, np.maximum(swollen, SWELL[0]) if swell else np.inf)
+            np.minimum.at(longest, rows[locks], (run + travel)[locks])
+        return longest
+
+    def wedges(
+        self, before: np.ndarray, pushes: np.ndarray, after: np.ndarray, errors: np.ndarray
+    ) -> np.ndarray:
+        """Which strokes may push one object into another by a wall. Such a row locks in too many ways."""
+        wedges, radii = np.zeros(len(pushes), bool), self.scene.radii
+        moved, places = (before != after).any(2), as_complex(after)
+        ahead = stroke_frame(places, pushes)[0].real
+        for wall in self.walls:
+            nearing = wall.distance(pushes[:, 2:]) < wall.distance(pushes[:, :2]) - PRESS
+            rows, ks = np.nonzero((wall.distance(after) < radii + BERTH + errors) & nearing[:, None])
+            room = 0.85 * (radii + radii[ks, None]) + 2 * errors[rows]
+            behind = moved[rows] & (ahead[rows] < ahead[rows, ks, None])
+            wedges[rows[(behind & (np.abs(places[rows] - places[rows, ks, None]) < room)).any(1)]] = True
+        return wedges
