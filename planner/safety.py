@@ -51,11 +51,9 @@ def travel_height(scene: Scene, setup: Setup) -> float:
     return max(setup.pusher.travel_height, max(heights) + HEADROOM)
 
 
-def clear_to_land(
-    pushes: np.ndarray, scene: Scene, setup: Setup, spare: np.ndarray | float = 0.0
-) -> np.ndarray:
+def clear_to_land(pushes: np.ndarray, scene: Scene, setup: Setup) -> np.ndarray:
     """Which of the pushes (..., 4) start where the look shows bare table, whatever the slots say."""
     if scene.hazards is None:
         return np.ones(pushes.shape[:-1], bool)
     room = scene.hazards.room(setup.pusher.tool.rods(pushes)[..., :2]).min(-1)
-    return room >= setup.pusher.radius + setup.pusher.tip_error + LANDING_ROOM + spare
+    return room >= setup.pusher.radius + setup.pusher.tip_error + LANDING_ROOM

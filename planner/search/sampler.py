@@ -35,7 +35,6 @@ class SamplerConfig:
     follow_through: tuple[float, float] = (0.003, 0.3)
     # A start that the look does not show to be bare table moves back by the least of these that mends that.
     back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032, 0.045, 0.06, 0.08, 0.1)
-    backed_off: float = 0.003  # more than the last check asks for
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
@@ -210,9 +209,7 @@ class PushSampler:
         length, start = backs[0] - back + clearance + travel, centre + (back + 1j * offset) * direction
         offs = np.array(self.config.back_offs, np.float32)
         landings = _strokes(start[:, None] - offs * direction[:, None], direction[:, None])
-        off = offs[
-            clear_to_land(landings, self.scene, self.setup, self.config.backed_off * (offs > 0)).argmax(1)
-        ] * self._as_seen(poses)
+        off = offs[clear_to_land(landings, self.scene, self.setup).argmax(1)] * self._as_seen(poses)
         length, start = np.minimum(length + off, self.max_length), start - off * direction
         length = np.minimum(length, self._jamming.longest(poses, _strokes(start, length * direction)) - 1e-5)
         return _strokes(start, np.maximum(length, self.config.least_travel) * direction)
