@@ -19,7 +19,7 @@ from slotpush.world_model.transition import GraphTransition
 AHEAD = 0.05  # m past the stroke's end in which a pushed object may bump another
 WALL_WIDTH = 48
 # The longest part of a stroke that is predicted in one call, in metres: of a lone object, and of several.
-STRIDES = (0.06, 0.03)
+STRIDES = (0.09, 0.045)
 
 
 @dataclass(frozen=True)

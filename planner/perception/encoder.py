@@ -6,6 +6,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from slotpush.core.camera.canvas import Canvas
@@ -14,7 +16,7 @@ from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import JUMP, check_registration, measured_height, solid_points, steps
-from slotpush.planner.perception.detection import Detection, evenly, palette, trace
+from slotpush.planner.perception.detection import Detection, evenly, palette, polygon, trace
 from slotpush.planner.perception.occlusion import rejoined
 from slotpush.planner.perception.segments import Segments, finite, grown
 from slotpush.planner.perception.slots import Grouping
@@ -34,6 +36,7 @@ class GlimpseConfig:
 
 
 THIN = 0.024  # m
+BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side's, and noisy
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
 # a view shows, the more surely a true seam is seen, and the backbone sees it best.
 SEAMS = {False: (0.2, 0.42, 0.55), True: (0.42, 0.62, 0.7)}
@@ -99,7 +102,7 @@ class SlotEncoder:
             for row, (mask, height) in enumerate(zip(masks, measured, strict=True))
         }
         found: dict[int, Detection] = {}
-        shown = dict(enumerate(clouds))
+        omitted = [np.zeros((0, 2)) for _ in masks]
         for attempt in range(self.config.glimpses):
             if not windows:
                 break
@@ -109,16 +112,17 @@ class SlotEncoder:
             places = np.array([(w.x, w.y, w.turn, w.half, w.height) for w in windows.values()], np.float32)
             # The graph pools a window's glimpses, of which the second is mirrored.
             glimpses = np.stack([glimpses, glimpses[..., ::-1]], 1) if attempt else glimpses[:, None]
-            certain = np.stack([window.marked(shown[row]) for row, window in windows.items()])
+            certain = np.stack([window.marked(omitted[row]) for row, window in windows.items()])
             outputs = finite(self._graphs["glimpse"](glimpses, places, certain))
             for (row, window), read in zip(list(windows.items()), zip(*outputs, strict=True), strict=True):
                 thing = self._detection(segments, masks[row], window, measured[row], read)
                 # The network is apt to leave out a handle or a prong, which the frame plainly shows.
-                if len(thin := _thin_parts(thing, segments.canvas)):
-                    shown[row] = np.vstack([clouds[row], thin])
-                found[row] = replace(thing, extent=np.vstack([thing.extent, shown[row]]))
+                parts = _thin_parts(thing, segments.canvas), _parts_beyond(thing, clouds[row])
+                omitted[row] = np.vstack([omitted[row], *parts])
+                shown = np.vstack([clouds[row], omitted[row]])
+                found[row] = replace(thing, extent=np.vstack([thing.extent, shown]))
                 windows[row] = better = Window.around(
-                    np.vstack([thing.outline, shown[row]]), thing.height, view.canvas
+                    np.vstack([thing.outline, shown]), thing.height, view.canvas
                 )
                 lean = np.linalg.norm(view.canvas.lean(thing.slot[:2])) * (better.height - window.height)
                 change = better.x - window.x, better.y - window.y, better.half - window.half, 2 * lean
@@ -189,6 +193,14 @@ def _mere_parts(foreign: np.ndarray, coverage: np.ndarray, view: View) -> np.nda
         np.bincount(regions.ravel(), m.ravel(), count) for m in (foreign, coverage, foreign * rim)
     )
     return ((odd < 1.5 * plain) & (outer < 1))[regions] & (regions > 0)
+
+
+def _parts_beyond(found: Detection, cloud: np.ndarray) -> np.ndarray:
+    """The places (N, 2) of depth that lie well outside a footprint, and those that join them to it."""
+    beyond = cloud[~shapely.contains_xy(polygon(found.outline).buffer(BEYOND), cloud)]
+    if len(beyond) < 4:
+        return np.zeros((0, 2))
+    return np.asarray(cloud[KDTree(beyond).query(cloud)[0] < 2 * BEYOND])
 
 
 def _thin_parts(found: Detection, canvas: Canvas) -> np.ndarray:

@@ -13,34 +13,36 @@ from slotpush.planner.perception.segments import Segments, bodies, grown
 
 TALLER = 1.4  # a fixture with no height may be this many times as tall as its slot seems
 WITHIN = 0.9  # the share of a slot that must lie on a fixture, for it to be that fixture's
-SKIN = 0.002  # m round a fixture, in which a point of depth is still its own
+SKIN = (0.002, 0.007)  # m round a fixture, in which a point is its own; and may be, if it is on no object's body
 
 
 def without_fixtures(segments: Segments, fixtures: Sequence[Fixture]) -> Segments:
     if not fixtures:
         return segments
     masks, own = [], []
-    measured = _by_depth(segments, fixtures)
+    sure, likely = (_by_depth(segments, fixtures, skin) for skin in SKIN)
     for mask in segments.masks:
         height = TALLER * np.quantile(segments.heights[mask >= 0.5 * mask.max()], 0.9)
         boxes = np.any([prism(one.corners, one.height or height, segments.canvas) for one in fixtures], 0)
-        shared, rest = mask * (measured & boxes), mask * ~(measured & boxes)
+        body = ~grown((mask < 0.5) | likely, 1)
+        shared = mask * ((sure | (likely & ~grown(body, 3))) & grown(boxes, 2))
+        rest = mask - shared
         if mask[grown(boxes, 2)].sum() > WITHIN * mask.sum():
             own.append(mask)
         elif shared.any():
-            masks += [body for body in bodies(rest) if body[grown(boxes, 2)].sum() <= WITHIN * body.sum()]
+            masks += [one for one in bodies(rest) if one[grown(boxes, 2)].sum() <= WITHIN * one.sum()]
             own.append(shared)
         else:
             masks.append(mask)
     return replace(segments, masks=masks, fixtures=own)
 
 
-def _by_depth(segments: Segments, fixtures: Sequence[Fixture]) -> np.ndarray:
-    """The pixels whose points lie in a fixture. One with no reading goes with the nearest that has one."""
+def _by_depth(segments: Segments, fixtures: Sequence[Fixture], skin: float) -> np.ndarray:
+    """The pixels whose points lie in a fixture or on the table. One with no reading goes with its nearest."""
     if segments.view.height_map is None:
         return np.zeros(segments.canvas.shape, bool)
     heights = segments.view.height_map[::2, ::2]
     places = segments.canvas.to_points(segments.canvas.pixels, np.nan_to_num(heights))
-    inside = [(one.distance(places) < SKIN) & (heights < (one.height or 1) + RAISED) for one in fixtures]
+    inside = [(one.distance(places) < skin) & (heights < (one.height or 1) + RAISED) for one in fixtures]
     nearest = distance_transform_edt(np.isnan(heights), return_distances=False, return_indices=True)
-    return np.asarray(np.any(inside, 0)[tuple(nearest)])
+    return np.asarray(np.any([*inside, heights < RAISED], 0)[tuple(nearest)])

@@ -63,11 +63,13 @@ class Jamming:
             depths = np.ptp((as_complex(self.scene.outlines)[others] * turns[:, None]).real, axis=1)
             gap = np.maximum(gap - np.bincount(pairs, depths, len(rows)), 0)
             towards = (headings / normals).real
-            locks = (towards > 0.05) & ((headings * np.exp(1j * side) / normals).real > FACING)
+            nearing, facing = towards > 0.05, (headings * np.exp(1j * side) / normals).real > FACING
             towards, growth = np.maximum(towards, 0.05), 2 * radii[ks] - np.ptp(ahead.real, axis=1)
-            swollen = np.maximum((gap + swell * SWELL[0]) / (towards + swell), (gap - growth) / towards)
-            travel = np.minimum((gap + PRESS) / towards, np.maximum(swollen, SWELL[0]) if swell else np.inf)
-            np.minimum.at(longest, rows[locks], (run + travel)[locks])
+            travel = np.where(facing, (gap + PRESS) / towards, np.inf)
+            if swell:  # on a long way the object may turn, and show the tool and the wall other sides
+                unturned = np.maximum((gap + swell * SWELL[0]) / (towards + swell), (gap - growth) / towards)
+                travel = np.minimum(travel, np.maximum(unturned, SWELL[0]))
+            np.minimum.at(longest, rows[nearing], (run + travel)[nearing])
         return longest
 
     def wedges(
