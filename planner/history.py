@@ -15,6 +15,7 @@ from slotpush.planner.plan import Code, Plan
 from slotpush.planner.search.agenda import Agenda, Stage
 from slotpush.planner.search.choice import WarmStart
 from slotpush.planner.search.responses import Responses
+from slotpush.planner.search.sweep import Sweep
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class History:
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
     responses: Responses = field(default_factory=Responses)
+    sweep: Sweep = field(default_factory=Sweep)
     begun: bool = False  # a push has been planned, so the targets were found to be possible
 
     def judge(self, look: Look) -> list[Verdict]:

@@ -269,6 +269,7 @@ class Planner:
                 last.instructive = False
                 if executed:
                     self._memory.learn(last.before, np.array(last.push), scene, orders)
+                    history.sweep.learn(self.model, last.before, np.array(last.push), scene)
             history.codes = self._memory.recall(scene, np.r_[orders, scene.symmetry[len(orders) :]])
 
     def _stop(
@@ -352,7 +353,7 @@ class Planner:
         if self._dynamics:
             return own_dynamics(self._dynamics, objects, self.setup.pusher.radius), None
         centres = None if history.codes is None else self.model.centres_of_mass(scene.slots, history.codes)
-        return learned_dynamics(self.model, scene, history.codes), centres
+        return learned_dynamics(self.model, scene, history.codes, history.sweep.tool(self.setup.pusher.tool)), centres
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
         return choose(problem, rng, deadline)
