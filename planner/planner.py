@@ -353,7 +353,9 @@ class Planner:
         if self._dynamics:
             return own_dynamics(self._dynamics, objects, self.setup.pusher.radius), None
         centres = None if history.codes is None else self.model.centres_of_mass(scene.slots, history.codes)
-        return learned_dynamics(self.model, scene, history.codes, history.sweep.tool(self.setup.pusher.tool)), centres
+        return learned_dynamics(
+            self.model, scene, history.codes, history.sweep.tool(self.setup.pusher.tool)
+        ), centres
 
     def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
         return choose(problem, rng, deadline)

@@ -15,7 +15,7 @@ from slotpush.core.encoding.inputs import HEIGHT_SCALE, HEIGHTS, SIDE, View, Win
 from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
-from slotpush.planner.perception.depth import JUMP, check_registration, measured_height, solid_points, steps
+from slotpush.planner.perception.depth import check_registration, measured_height, solid_points
 from slotpush.planner.perception.detection import Detection, evenly, palette, polygon, trace
 from slotpush.planner.perception.occlusion import rejoined
 from slotpush.planner.perception.segments import Segments, finite, grown
@@ -35,6 +35,7 @@ class GlimpseConfig:
     possible: float = 0.25  # a place that is this likely to be part of a footprint is not landed on
 
 
+TOP_DOWN_PIXELS = 352  # from above, only the pixels part a thin object from its neighbour: no wall shows
 THIN = 0.024  # m
 BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side's, and noisy
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
@@ -48,7 +49,8 @@ class SlotEncoder:
 
     def __init__(self, graphs: Mapping[str, Graph], manifest: Mapping[str, Any], setup: Setup) -> None:
         self._graphs, self._layout = graphs, SlotLayout(**manifest["slot"]["layout"])
-        self._pitch = float(np.clip(2 * setup.workspace.half.max() / 256, *manifest["image"]["pitch"]))
+        pixels = TOP_DOWN_PIXELS if setup.calibration is None else 256
+        self._pitch = float(np.clip(2 * setup.workspace.half.max() / pixels, *manifest["image"]["pitch"]))
         self.canvas = self._canvas(setup)
 
     def _canvas(self, setup: Setup) -> Canvas:
@@ -80,8 +82,6 @@ class SlotEncoder:
         coverage, foreign, unsafe, seams = expit(maps[[0, 3, 4, 7]])
         parts = _mere_parts(foreign, coverage, view)
         coverage, foreign = np.minimum(coverage + foreign * parts, 1), foreign * ~parts
-        if view.height_map is not None:
-            seams = np.maximum(seams, grown(steps(view.height_map)[::2, ::2] > 2 * JUMP, 1))
         shown = 0 if view.canvas.eye is None else 1 if view.height_map is None else 2
         group = Grouping(seam=SEAMS[bool(features)][0 if count else shown])
         masks = group(coverage, maps[1:3], np.exp(maps[6].clip(max=3)), seams)

@@ -13,7 +13,7 @@ from slotpush.planner.perception.segments import Segments, bodies, grown
 
 TALLER = 1.4  # a fixture with no height may be this many times as tall as its slot seems
 WITHIN = 0.9  # the share of a slot that must lie on a fixture, for it to be that fixture's
-SKIN = (0.002, 0.007)  # m round a fixture, in which a point is its own; and may be, if it is on no object's body
+SKIN = (0.002, 0.007)  # m from a fixture, in which a point is its own; and is so unless it is on a body
 
 
 def without_fixtures(segments: Segments, fixtures: Sequence[Fixture]) -> Segments:

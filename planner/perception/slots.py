@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 
 from slotpush.planner.perception.segments import LEAST_AREA, bodies, grown
 
@@ -21,6 +22,8 @@ class Grouping:
     faint: float = 0.15  # less coverage than this is noise, which over a whole image would outweigh an object
     separation: float = 2.0  # peaks nearer than this many times their votes' expected miss are one object
     seam: float = 0.62  # two slots are one if a seam along their border is less likely than this
+    # Among this many slots that touch, a seam is likelier to be real, and this much is enough.
+    pile: tuple[int, float] = (3, 0.35)
     most_slots: int = 64
 
     def __call__(
@@ -90,6 +93,9 @@ class Grouping:
             means = np.where(
                 (lengths > 0) & ~np.eye(count, dtype=bool), (sums + self.seam) / (lengths + 1), 1
             )
+            if means.min() >= self.pile[1]:
+                clusters = connected_components(lengths > 0)[1]
+                means[np.bincount(clusters)[clusters] >= self.pile[0]] = 1
             if means.min() >= self.seam:
                 return names[owners]
             kept, lost = np.unravel_index(means.argmin(), means.shape)

@@ -13,7 +13,9 @@ from slotpush.planner.perception.scene import Scene
 Dynamics = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def learned_dynamics(model: Model, scene: Scene, codes: np.ndarray | None = None, tool: Tool | None = None) -> Dynamics:
+def learned_dynamics(
+    model: Model, scene: Scene, codes: np.ndarray | None = None, tool: Tool | None = None
+) -> Dynamics:
     slots, rollout = scene.slots[None], replace(model.rollout(), tool=tool or model.setup.pusher.tool)
     given = slots, scene.radii[None], model.known(slots, None if codes is None else codes[None])
     return lambda poses, pushes: rollout(*given, poses, pushes)[:2]

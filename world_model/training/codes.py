@@ -43,6 +43,7 @@ PLAY = 0.002  # m, in three histories of ten
 LOOK_NOISE = 0.08
 # Left alone, the aligned loss takes many times longer to find that a code should hold the centre of mass.
 WEIGHT_CUE = 0.15
+SIZES = (0.018, 0.24)  # m across: the histories' objects, as training resizes them
 CROWDS = 2  # pushes of a crowd in a batch, for each object of a history
 CROWD_WEIGHT = 0.6
 MOVED = 0.0005  # m
@@ -79,6 +80,8 @@ def train_codes(
             made = {"slotpush": __version__, "torch": torch.__version__, "device": chosen.type}
             about["provenance"] = made | {"codes": record, "init": about["provenance"]}
             about["ranges"]["stroke_length"][1] = longest
+            low, high = about["ranges"]["object_size"]
+            about["ranges"]["object_size"] = [min(low, SIZES[0]), max(high, SIZES[1])]
             ranks.first(model.save, out / MODEL_FILE, about)
     return out / MODEL_FILE
 
