@@ -13,7 +13,7 @@ from scipy.ndimage import uniform_filter1d
 
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.perception.detection import Detection, evenly
-from slotpush.planner.perception.registration import Fit, Silhouette, intrusions, register
+from slotpush.planner.perception.registration import Fit, Silhouette, best_turn, intrusions, register
 from slotpush.planner.perception.scene import Scene
 
 
@@ -26,6 +26,7 @@ class PoseErrorConfig:
     crowding: tuple[float, float] = (0.08, 0.35)  # of a rim beside others, from which it shows less of itself
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     intruding: float = 0.02  # depth rules out a turn at which this share more of the points is out of place
+    gain: float = 0.0002  # m by which a turn must lessen the rims' miss, to show that the object has one
     tries: int = 3
 
 
@@ -75,13 +76,19 @@ class PoseErrors:
             return rough
         rims = self._silhouette(scene, row), self._silhouette(self.goal, k)
         by_depth = found.measured and wanted.measured and np.isfinite(tolerances[1]) and not facing
-        if by_depth and (better := _turn_by_depth(rims, turn)) is not None:
-            return PoseError(np.append(rough.pose[:2], better), 1)
+        if by_depth and (deep := _turn_by_depth(rims, turn)) is not None:
+            return PoseError(np.append(rough.pose[:2], deep), 1)
+        better, gain = (
+            best_turn(*rims) if abs(turn) < CONFIG.near[1] and np.isfinite(tolerances[1]) else (0, 0)
+        )
+        if turned := gain > CONFIG.gain:
+            turn, symmetry = better, 1
+            rough = PoseError(np.append(rough.pose[:2], turn), 1)
         if not symmetry and (moved := register(*rims, 0.0, turns=False)).unmatched <= CONFIG.unmatched[0]:
             return PoseError(moved.pose, 0, moved.errors)
         # It may be more symmetric than its footprint seems, and then it registers as it stands.
         starts = [turn] if abs(turn) < CONFIG.near[1] else []
-        starts += [0.0] if abs(turn) > 0.1 and not facing else []
+        starts += [0.0] if abs(turn) > 0.1 and not (facing or turned) else []
         fit = min((register(*rims, start) for start in starts), key=lambda fit: fit.miss, default=None)
         if fit is None or (abs(turn) >= CONFIG.near[1] and fit.miss > CONFIG.same):
             return rough

@@ -32,9 +32,11 @@ class RegistrationConfig:
     crowded: float = 0.1  # the weight of a point beside something else, which may hide the true rim
     prior: tuple[float, float] = (0.008, 0.3)  # how far off the footprints' estimate may be; and in radians
     gap: float = 0.004  # a point that misses by more than this is on a part that the other picture lacks
+    part: float = 0.01  # and no miss counts for more than this
 
 
 CONFIG = RegistrationConfig()
+_TURNS = np.radians(np.arange(-40, 41, 5))
 _FINE, _PAD = 4, 12  # a rim is traced at this many times a mask's resolution, with these pixels round it
 
 
@@ -97,6 +99,29 @@ def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray
     apart = shapely.distance(footprint, shapely.points(points))
     weights = np.exp((apart.min(1, keepdims=True) - apart) / CONFIG.noise)
     return weights @ levels / weights.sum(1)
+
+
+def best_turn(now: Silhouette, goal: Silhouette) -> tuple[float, float]:
+    """Of the small turns, that at which the rims miss least; and by how many metres less than at none.
+
+    A handle is a small share of a rim, and all that shows a mug's turn. So large misses count most here.
+    """
+    poses, steps = np.column_stack([np.tile(goal.centre, (len(_TURNS), 1)), _TURNS]), 0.001 * np.eye(3)
+    for _ in range(2):
+        misses, free = _misses(now, goal, np.vstack([poses, poses + steps[0], poses + steps[1]]))
+        here, *beside = np.split(misses, 3)
+        slopes = (np.stack(beside, 1) - here[:, None]) / 0.001
+        weighted = (
+            slopes
+            * (np.where(free[: len(poses)], 1, CONFIG.crowded) / (1 + np.square(here / CONFIG.gap)))[:, None]
+        )
+        poses[:, :2] -= np.linalg.solve(
+            weighted @ slopes.swapaxes(1, 2) + np.eye(2), weighted @ here[..., None]
+        )[..., 0]
+    misses, free = _misses(now, goal, poses)
+    worst = np.minimum(np.abs(misses), np.where(free, CONFIG.part, CONFIG.gap / 2))
+    costs = np.sqrt(np.square(worst).mean(1)) + 1e-4 * np.abs(_TURNS)  # of two equal turns, the smaller
+    return float(poses[costs.argmin(), 2]), float(costs[len(costs) // 2] - costs.min())
 
 
 def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True) -> Fit:
