@@ -334,8 +334,10 @@ class Planner:
             scene, objective.aims, setup, look.regions, longest, failed, reach, centres, doubts, leashes
         )
         targets = sampler.targets(objective.unmet, bool(lacking) or history.fruitless > 2)
-        efforts = WIDE_EFFORTS if lacking else EFFORTS
-        problem = Problem(sampler, dynamics, objective.cost, now, targets, history.warm_start, efforts)
+        efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, history.fruitless > 2
+        problem = Problem(
+            sampler, dynamics, objective.cost, now, targets, history.warm_start, efforts, stalled
+        )
         choice = confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")

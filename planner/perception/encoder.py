@@ -197,7 +197,9 @@ def _mere_parts(foreign: np.ndarray, coverage: np.ndarray, view: View) -> np.nda
 
 def _parts_beyond(found: Detection, cloud: np.ndarray) -> np.ndarray:
     """The places (N, 2) of depth that lie well outside a footprint, and those that join them to it."""
-    beyond = cloud[~shapely.contains_xy(polygon(found.outline).buffer(BEYOND), cloud)]
+    beyond = (
+        cloud[~shapely.contains_xy(polygon(found.outline).buffer(BEYOND), cloud)] if len(cloud) else cloud
+    )
     if len(beyond) < 4:
         return np.zeros((0, 2))
     return np.asarray(cloud[KDTree(beyond).query(cloud)[0] < 2 * BEYOND])

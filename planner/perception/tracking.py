@@ -31,6 +31,7 @@ class TrackerConfig:
     astray: float = 0.06  # m
     hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
     unseen: float = 0.9  # and if nothing matches it at less cost than this
+    shadow: tuple[float, float] = (-0.9, 0.12)  # the log of how dark one is at most; and how uneven
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
     cover: float = 1.35  # the ratio by which the area of objects that are not told apart may seem to change
@@ -260,14 +261,17 @@ class Tracker:
         return None
 
     def _is_scenery(self, thing: Detection, scene: Scene) -> bool:
-        """It looks as that place did in the known picture, where it was not taken for an object."""
+        """It looks as that place did in the known picture, where it was no object; or as a shadow on it."""
         now, then = scene.segments, self.known.segments
         if now is None or then is None or now.canvas != then.canvas or self._was_object(thing):
             return False
-        return bool(
-            np.quantile(_change(now, then)[thing.mask > 0.5 * thing.mask.max()], 0.9)
-            <= self.config.unchanged[1] / 2
+        own, (darkest, uneven) = thing.mask > 0.5 * thing.mask.max(), self.config.shadow
+        ratios = np.log((now.view.image[::2, ::2][own] + 20.0) / (then.view.image[::2, ::2][own] + 20.0))
+        shade = np.median(ratios)
+        shadow = (
+            darkest < shade < 0 and np.quantile(np.abs(ratios - shade), 0.8) < uneven and not thing.measured
         )
+        return bool(shadow or np.quantile(_change(now, then)[own], 0.9) <= self.config.unchanged[1] / 2)
 
     def _was_object(self, thing: Detection) -> bool:
         return any((thing.mask * old.mask).sum() > 0.5 * thing.mask.sum() for old in self.reference.objects)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slotpush.core.geometry import as_complex
 from slotpush.planner.goals.cost import Cost
 from slotpush.planner.search.cem import Effort, Tried, search
 from slotpush.planner.search.dynamics import Dynamics
@@ -19,6 +20,8 @@ EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1
 # With no pose to push towards, the proposals are a rough guess, so the search starts wide.
 WIDE_EFFORTS = (Effort(1, 512, 48, 2, 8, rollouts=160), Effort(2, 1024, 96, 2, 12, rollouts=256))
 ENOUGH_GAIN = 0.005  # m of cost
+# What needs this many metres is stirred, with its neighbours; by this many; and at this worth for each.
+STIR = (0.01, 0.04, 2.0)
 SAME_OUTCOME = 0.005  # m
 CONFIRMATIONS = 6  # searches, before the arm is taken to have no way
 WARM_STARTS = 3  # for each object
@@ -40,6 +43,7 @@ class Problem:
     unmet: np.ndarray  # (K,): which objects are not at their goals
     warm_start: WarmStart
     efforts: tuple[Effort, ...] = EFFORTS
+    stalled: bool = False  # the last few pushes have gained nothing
 
 
 class Choice(NamedTuple):
@@ -78,7 +82,29 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
             break
     if best is None:
         return None
+    if problem.stalled and problem.now - best.scores[0] < ENOUGH_GAIN and time.perf_counter() < deadline:
+        best = _way_out(problem, rng, deadline) or best
     return Choice(best.pushes[0], best.poses[0], int(best.moves[0, 0, 0]), warm_start)
+
+
+def _way_out(problem: Problem, rng: np.random.Generator, deadline: float) -> Tried | None:
+    """In a local minimum the best push is one that changes nothing. Pay for stirring what is unfinished."""
+    scene, (least, enough, worth) = problem.sampler.scene, STIR
+    stuck = problem.unmet & (problem.sampler.needs(scene.poses) > least)
+    places = as_complex(scene.poses)
+    near = (np.abs(places[stuck, None] - places) < scene.radii[stuck, None] + scene.radii + least).any(0)
+    if not (near := near & ~problem.sampler.hidden).any():
+        return None
+
+    def cost(poses: np.ndarray) -> np.ndarray:
+        return problem.cost(poses) - worth * np.minimum(
+            np.abs(as_complex(poses) - places)[:, near].sum(1), enough
+        )
+
+    moves = draw_moves(np.flatnonzero(near), WIDE_EFFORTS[0].proposals, 1, rng)
+    moves[..., 3] += rng.uniform(0, 1, (len(moves), 1))
+    tried = search(moves, problem.sampler, problem.dynamics, cost, WIDE_EFFORTS[0], rng, deadline)
+    return tried if len(tried.scores) else None
 
 
 def confirmed(problem: Problem, search: Callable[[], Choice | None], reach: Reach | None) -> Choice | None:

@@ -321,9 +321,6 @@ class PushSampler:
             wanted = np.minimum(room[0], least) - 0.0005 + shares[..., 0] * (margins[rows, objects] - least)
             allowed[rows, objects] = (room >= wanted).all(0)
         room = self._jamming.longest(after, pushes, 0) - np.linalg.norm(pushes[:, 2:] - pushes[:, :2], axis=1)
-        for share in (0.5, 1.0) if self._toppling.slender.any() else ():  # it may turn to a slant on the way
-            turning = np.dstack([before[..., :2], before[..., 2] + share * (after - before)[..., 2]])
-            allowed &= ~self._toppling.tips(turning, pushes, self._tool)[:, None]
         jams = (room < error.max(1) - self.config.jam_error) | self._jamming.wedges(
             before, pushes, after, error
         )

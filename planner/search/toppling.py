@@ -18,7 +18,7 @@ class ToppleConfig:
     slender: float = 3.5  # an object may tip if it is this many times as tall as its lever: half its width
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
     # and lengthwise if it is this far from square.
-    slant: tuple[float, float] = (1.45, np.radians(65))
+    slant: tuple[float, float] = (1.45, np.radians(76))
     harmless: float = 0.015  # m that any stroke may go on after it touches
     # A bent object is this many times as long as it is thick, its middle lies this many thicknesses off the
     # line between its ends, and it is at least this many thicknesses tall.
