@@ -62,13 +62,14 @@ class Rollout:
             order, counts = np.argsort(~near, 1, kind="stable"), near.sum(1)
             for group in _groups(counts):
                 at = rows[group, None], order[group, : counts[group[-1]]]
-                given = slots[at[0] % len(slots), at[1]]
+                # A group is filled up with empty slots.
+                given, used = slots[at[0] % len(slots), at[1]], near[group[:, None], at[1]]
                 given[..., POSE] = poses[at]
+                given[~used] = 0
                 more = [one.repeat(len(group), 0) for one in self._tool_and_walls]
                 more += [] if codes is None else [codes[at[0] % len(codes), at[1]]]
                 after, error, touched = self.graph(given, parts[group], *more)
-                # A group is filled up with slots that are out of reach, and those stay put.
-                moved = near[group[:, None], at[1]] & ~(np.abs(after - poses[at]) < STILL).all(2)
+                moved = used & ~(np.abs(after - poses[at]) < STILL).all(2)
                 poses[at] = np.where(moved[..., None], after, poses[at])
                 errors[at] += error * moved
                 attention[at] = np.maximum(attention[at], touched)
@@ -96,7 +97,7 @@ class Rollout:
 
     def _reached(self, places: np.ndarray, radii: np.ndarray, length: np.ndarray) -> np.ndarray:
         """By the tool or through others, as far as bounding circles tell."""
-        near = new = self.tool.gaps(places, length) < radii
+        near = new = (self.tool.gaps(places, length) < radii) & (radii > 0)
         for _ in range(CHAIN):
             rows, pushed = np.nonzero(new)
             offsets = places[rows] - places[rows, pushed, None]

@@ -14,6 +14,16 @@ def mlp(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def thin_parts(masks: Tensor, side: int) -> Tensor:
+    """What a square of this odd side cannot cover inside masks (..., H, W): a handle, a prong or a wire."""
+
+    def grown(maps: Tensor) -> Tensor:
+        padded = F.pad(maps, (side // 2,) * 4, value=-1)
+        return padded.unfold(-1, side, 1).amax(-1).unfold(-2, side, 1).amax(-1)
+
+    return (masks - grown(-grown(-masks))).relu()
+
+
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
     conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1)
     nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")

@@ -289,7 +289,8 @@ class Tracker:
         if then and not 1 / self.config.cover < now / then < self.config.cover:
             self._lost = True
             reason = f"The objects cover {1e4 * now:.0f} cm² of the table, but they covered {1e4 * then:.0f}."
-            raise Refusal(Code.COUNT_CHANGED, reason, scene=scene)
+            new = [thing.mask for thing in others if not self._is_unfollowed(thing, scene)]
+            raise Refusal(Code.COUNT_CHANGED, reason, np.sum(new, 0) > 0.5 if new else None, scene)
 
     def _check_arm(self, scene: Scene, held: list[Detection], missing: bool) -> None:
         """Something unknown on an arm may be a fist on a sleeve; and an arm may hide what is missing."""

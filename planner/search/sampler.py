@@ -30,7 +30,9 @@ class SamplerConfig:
     screened: float = 0.15  # and for each metre of the height of an object that stands in front of this one
     height_error: float = 0.15  # the share of a height that may be misread, which shifts a leaning object
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
-    run_up: float = 0.012  # and up to this much more, where the table is clear
+    # And up to this much more, where the table is clear; or this much, where colour alone shows a slanted
+    # view, in which a thin part may have gone unseen.
+    run_up: tuple[float, float] = (0.012, 0.03)
     # After each stroke that moved nothing, the next goes this much further, or this share of its push.
     follow_through: tuple[float, float] = (0.003, 0.3)
     # A start that the look does not show to be bare table moves back by the least of these that mends that.
@@ -46,7 +48,8 @@ class SamplerConfig:
     overrun: tuple[float, float] = (0.07, 0.04)  # a stroke this long comes no nearer the edge than this
     edge_room: float = 0.5  # the share of an object's radius that its centroid keeps from the edge
     jam_error: float = 0.002  # of the model's expected error, this much needs no room before a wall
-    nudge: float = 0.002  # a hidden or slender object may be predicted to move this far
+    # A hidden or slender object may be predicted to move this far, and a top-heavy one with a goal this far.
+    nudge: tuple[float, float] = (0.002, 0.02)
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,19 @@ class PushSampler:
         return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
 
     @cached_property
+    def _spare_run_up(self) -> float:
+        """What every proposal leaves of the longest stroke, so that it can start further back."""
+        view = self.scene.segments and self.scene.segments.view
+        unsure = view and view.canvas.eye is not None and view.height_map is None and self.setup.pusher.lifts
+        return min(self.config.run_up[1], 0.15 * self.max_length) if unsure else 0.0
+
+    @cached_property
+    def _nudges(self) -> np.ndarray:
+        """(K,): how far a push that is meant for another may move each object."""
+        placed = self._toppling.top_heavy & np.isfinite(self.assignment.tolerances[:, 0])
+        return np.select([self.hidden | self._toppling.slender, placed], self.config.nudge, np.inf)
+
+    @cached_property
     def _leashes(self) -> np.ndarray:
         return np.full(len(self.scene), self.leashes, np.float32)
 
@@ -210,7 +226,8 @@ class PushSampler:
         offs = np.array(self.config.back_offs, np.float32)
         landings = _strokes(start[:, None] - offs * direction[:, None], direction[:, None])
         off = offs[clear_to_land(landings, self.scene, self.setup).argmax(1)] * self._as_seen(poses)
-        length, start = np.minimum(length + off, self.max_length), start - off * direction
+        length = np.minimum(length + off, self.max_length - self._spare_run_up)
+        start = start - off * direction
         length = np.minimum(length, self._jamming.longest(poses, _strokes(start, length * direction)) - 1e-5)
         return _strokes(start, np.maximum(length, self.config.least_travel) * direction)
 
@@ -223,7 +240,8 @@ class PushSampler:
             return np.zeros((0, 4))
         along = push[2:] - push[:2]
         length = np.linalg.norm(along)
-        extra = np.linspace(0, np.clip(self.max_length - length, 0, self.config.run_up), 5)[1:]
+        most = max(self.config.run_up[0], self._spare_run_up)
+        extra = np.linspace(0, np.clip(self.max_length - length, 0, most), 5)[1:]
         pushes = push - extra[:, None] * np.r_[along / length, 0, 0]
         pushes = pushes[self.allowed(self.scene.poses[None].repeat(len(pushes), 0), pushes)]
         points = (as_complex(self.scene.poses)[:, None] + self._outlines).ravel()
@@ -307,8 +325,7 @@ class PushSampler:
         allowed = workspace.clearance(after) >= np.minimum(inside, workspace.clearance(before) - 0.001)
         travel = np.abs(as_complex(after - before)) + radii * np.abs(after - before)[..., 2]
         allowed &= np.abs(as_complex(after - before)) <= 2 * self._leashes
-        untouchable = self.hidden | (self._toppling.slender & (np.arange(len(radii)) != aimed[:, None]))
-        allowed &= ~(untouchable & (travel > self.config.nudge))
+        allowed &= (travel <= self._nudges) | ((np.arange(len(radii)) == aimed[:, None]) & ~self.hidden)
         for region in self._barred:
             margins = least + np.maximum(per_error * error, per_travel * travel)
             near = (travel > 0.001) & (region.distance(before) < radii + travel + margins)

@@ -16,6 +16,8 @@ _SIDES = np.exp(1j * np.pi * np.arange(60) / 60).astype(np.complex64)
 @dataclass(frozen=True)
 class ToppleConfig:
     slender: float = 3.5  # an object may tip if it is this many times as tall as its lever: half its width
+    # Another object may tip it from this many times, and this height, as a bowl's rim does a cup.
+    top_heavy: tuple[float, float] = (2.0, 0.05)
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
     # and lengthwise if it is this far from square.
     slant: tuple[float, float] = (1.45, np.radians(76))
@@ -37,6 +39,11 @@ class Toppling:
     def slender(self) -> np.ndarray:
         """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
         return self.scene.each("height") > self.config.slender * self._levers.min(1)
+
+    @cached_property
+    def top_heavy(self) -> np.ndarray:
+        ratio, least = self.config.top_heavy
+        return np.asarray(self.scene.each("height") > np.maximum(ratio * self._levers.min(1), least))
 
     def tips(self, poses: np.ndarray, pushes: np.ndarray, tool: Tool) -> np.ndarray:
         """Which strokes (C, 4) push a slender object at a slant to its thin side.

@@ -129,16 +129,24 @@ def draw_large_parts(rng: np.random.Generator) -> list[Part]:
     return [makers[rng.choice(3, p=[0.5, 0.3, 0.2])](rng, size) for size in sizes]
 
 
+def draw_full_size_parts(rng: np.random.Generator) -> list[Part]:
+    """What a kitchen or a workshop holds, at its true size. Much of it is tall, and casts a long shadow."""
+    sizes = rng.uniform(0.06, 0.2, rng.integers(6, 14))
+    makers = (generate_carton, generate_solid, generate_assembly)
+    return [makers[rng.choice(3, p=[0.1, 0.25, 0.65])](rng, size) for size in sizes]
+
+
 def draw_block(everyday: bool, rng: np.random.Generator) -> tuple[list[Part], np.ndarray]:
     """Objects that make up one block, pile or row, and their poses in it."""
-    if (kind := rng.random()) < 0.22:
+    if (kind := rng.random()) < 0.15:
         parts = piles.pieces(int(rng.integers(10, 25)), rng)
         return parts, piles.random_pile(parts, rng)
-    if kind < 0.62:
+    if kind < 0.65:
         parts = piles.blocks(int(rng.integers(5, 11)), rng)
-        parts, poses = piles.row_along_rail(rng) if kind < 0.3 else (parts, piles.random_pile(parts, rng))
-        share = rng.choice([0, 1, 1]) * everyday
-        return [printed(part, draw_print(rng)) if rng.random() < share else part for part in parts], poses
+        parts, poses = piles.row_along_rail(rng) if kind < 0.21 else (parts, piles.random_pile(parts, rng))
+        if everyday and rng.random() < 0.85:
+            parts = [printed(part, draw_print(rng, busy=rng.choice([1, 1.6]))) for part in parts]
+        return parts, poses
     if everyday:
         sides, counts = rng.uniform(0.03, 0.07, 2), rng.integers((2, 1), (5, 3))
         places = (np.indices(counts.tolist()).reshape(2, -1).T - (counts - 1) / 2) * (

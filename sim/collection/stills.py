@@ -18,6 +18,7 @@ from slotpush.core.geometry import place
 from slotpush.core.jobs.parallel import check_engine, parallel_map
 from slotpush.sim.collection.still_scenes import (
     draw_block,
+    draw_full_size_parts,
     draw_large_parts,
     draw_parts,
     draw_view,
@@ -34,8 +35,9 @@ from slotpush.sim.rendering.markings import draw_backdrop, draw_glare
 from slotpush.sim.rendering.studio import Lighting, Studio, shade, uneven_light
 
 # Each kind of view: its share of the scenes, and the share of those that hold everyday things.
-VIEWS = {"calibrated": (0.55, 0.8), "close": (0.12, 1.0), "uncalibrated": (0.22, 0.35), "plain": (0.11, 0.1)}
+VIEWS = {"calibrated": (0.62, 0.85), "close": (0.11, 1.0), "uncalibrated": (0.18, 0.35), "plain": (0.09, 0.1)}
 BARE_SHARE = 0.5  # of the calibrated scenes of blocks have the plain view's table and light, with no shadows
+FULL_SIZE_SHARE = 0.5  # of the calibrated scenes of everyday things
 SQUARED_SHARE = 0.25
 BLOCK_SHARE = 0.55
 DISGUISED_SHARE = 0.04  # of the objects in a lit scene have the table's colour
@@ -82,13 +84,16 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     fine, half = canvas if kind == "plain" else canvas.scaled(OVERSAMPLING), SIDE * canvas.pitch / 2
     plain = kind == "plain" or (kind == "calibrated" and not everyday and rng.random() < BARE_SHARE)
     close, zoom = kind == "close", min(canvas.pitch / PITCHES[0] / 1.15, 1) ** 0.5
-    parts = draw_large_parts(rng) if close else draw_parts(everyday, zoom, rng)
+    full_size = kind == "calibrated" and everyday and rng.random() < FULL_SIZE_SHARE
+    if close or full_size:
+        parts = draw_large_parts(rng) if close else draw_full_size_parts(rng)
+    else:
+        parts = draw_parts(everyday, zoom, rng)
     parts = [
         library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts
     ]
-    tiles, block = (
-        draw_block(everyday, rng) if rng.random() < BLOCK_SHARE and not close else ([], np.zeros((0, 3)))
-    )
+    packed = rng.random() < BLOCK_SHARE * (0 if close else 0.5 if full_size else 1)
+    tiles, block = draw_block(everyday, rng) if packed else ([], np.zeros((0, 3)))
     parts, side, bounds = [*tiles, *parts[: 16 if tiles else None]][:MOST_OBJECTS], fine.shape[0], 0.9 * half
     if plain:
         color = TABLE_COLOR if rng.random() < 0.7 else rng.uniform(170, 255) * rng.uniform(0.93, 1, 3)

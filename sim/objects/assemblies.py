@@ -190,6 +190,35 @@ def _toy(size: float, rng: np.random.Generator) -> Pieces:
     return pieces
 
 
+def _wired(size: float, rng: np.random.Generator) -> Pieces:
+    """A clip, a plug, a key or a whisk: a small body, with a loop or prongs of wire."""
+    length, colors = np.clip(0.6 * size, 0.025, 0.08), _palette(rng)
+    width, height = length * rng.uniform((0.4, 0.25), (1.1, 0.8))
+    ring = oval(length, width, rng.uniform(2, 8), 16)
+    pieces = [_solid(Loft(ring, height), rng, colors[0] if rng.random() < 0.4 else None)]
+    wire, reach = rng.uniform(0.003, 0.008), length / 2 + rng.uniform(0.015, 0.045)
+    side, level = width * rng.uniform(0.15, 0.4), height * rng.uniform(0.3, 0.7)
+    half = np.array([(0, side, level), (reach - side, side, level), (reach, 0.4 * side, level)])
+    metal, kind = colors[1] if rng.random() < 0.3 else np.full(3, rng.uniform(30, 220)), rng.integers(3)
+    paths = ([*half, *half[::-1] * (1, -1, 1)],), (half[:2], half[:2] * (1, -1, 1)), (half[::2] * (1, 0, 1),)
+    return pieces + [piece for path in paths[kind] for piece in _bent(list(path), wire, metal)]
+
+
+def _lumpy(size: float, rng: np.random.Generator) -> Pieces:
+    """A moulding, a pipe fitting or a figure: thick pieces end to end, whose creases are no seams."""
+    colors, count, end, heading = _palette(rng), rng.integers(2, 5), np.zeros(3), 0.0
+    pieces = []
+    for _ in range(count):
+        length = min(size, 0.18) * rng.uniform(0.7, 1.6) / count
+        width = max(length * rng.uniform(0.4, 1), 0.012)
+        start, end = end * (1, 1, 0) + width / 2 * _UP, end + length * _towards(heading)
+        end[2], color = width / 2 * rng.choice([1, 1, 2]), colors[rng.choice(3, p=[0.7, 0.15, 0.15])]
+        back = 0.3 * (end - start)
+        pieces.append(link(start - back, end, width, color * rng.uniform(0.8, 1.1), rng.choice(_SHAPES)))
+        heading += rng.normal(0, 0.9)
+    return pieces
+
+
 def _upright(size: float, rng: np.random.Generator) -> Pieces:
     """A tall bottle or a drill: a standing body, and a cap or a head that may overhang."""
     across, colors = np.clip(size * rng.uniform(0.6, 1), 0.04, 0.13), _palette(rng)
@@ -243,11 +272,13 @@ def in_color(part: Part, color: np.ndarray) -> Part:
 
 
 _FAMILIES: dict[Callable[[float, np.random.Generator], Pieces], float] = {
-    _tool: 0.16,
-    _forked: 0.15,
+    _tool: 0.12,
+    _forked: 0.13,
     _mug: 0.17,
-    _toy: 0.12,
-    _upright: 0.13,
-    _carton: 0.18,
-    _stepped: 0.09,
+    _toy: 0.08,
+    _wired: 0.08,
+    _lumpy: 0.08,
+    _upright: 0.15,
+    _carton: 0.13,
+    _stepped: 0.06,
 }

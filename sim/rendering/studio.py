@@ -22,6 +22,7 @@ from slotpush.sim.physics import Client
 from slotpush.sim.rendering.table_tops import clouds
 
 AWAY = 9.0  # m along x, where a body is put that is not in the scene
+BARE_LAMP_SHARE = 0.4  # of the scenes have dark, sharp shadows, as under a spotlight or the sun
 
 
 class Layers(NamedTuple):
@@ -103,10 +104,11 @@ class Lighting:
     def random(cls, rng: np.random.Generator) -> "Lighting":
         count = rng.choice([1, 1, 2])
         up, around = np.radians(rng.uniform(30, 88, count)), rng.uniform(-np.pi, np.pi, count)
+        bare = rng.random() < BARE_LAMP_SHARE
         return cls(
             np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], 1),
-            rng.dirichlet(np.ones(count)) * rng.uniform(0.1, 0.7),
-            rng.choice([0.003, 0.015, 0.04], count) * rng.random(count),
+            rng.dirichlet(np.full(count, 0.3 if bare else 1)) * rng.uniform(0.35 if bare else 0.1, 0.7),
+            rng.choice([0.003] if bare else [0.003, 0.015, 0.04], count) * rng.random(count),
             rng.uniform(0.55, 1.1),
             rng.uniform(0, 0.6) * (rng.random() < 0.65),
             rng.uniform(0.05, 0.35) * (rng.random() < 0.15),

@@ -64,7 +64,7 @@ def test_a_setup_brings_its_calibration(path):
         ("cell/", "", "no calibration at.*slotpush calibrate table"),
         ("height: 0.35", "height: 1.2", "outside the camera's frame"),
         ("tool_frame: no", "travel_height: 0.02", "above the object_height"),
-        ("workspace:", "version: 3\nworkspace:", "Upgrade slotpush"),
+        ("workspace:", "version: 99\nworkspace:", "Upgrade slotpush"),
     ],
 )
 def test_a_bad_setup_names_its_cause(path, old, new, cause):

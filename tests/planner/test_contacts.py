@@ -11,6 +11,7 @@ import pytest
 from slotpush import SlotpushError
 from slotpush.core.setup import Fixture, Pusher, Setup
 from slotpush.planner import Code, Inside, Planner, Target
+from slotpush.planner.search.sweep import Sweep
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.solids import rectangle
@@ -120,3 +121,31 @@ def test_pieces_that_are_taken_away_do_not_count_as_gathered():
         assert planner.plan(env.table.frame(), goal).code == Code.COUNT_CHANGED
         env.table.physics.set_poses(poses)
         assert planner.plan(env.table.frame(), goal).status == "reached"
+
+
+@pytest.mark.parametrize("true_width", [0.1, 0.03])
+def test_a_blade_whose_ends_pass_over_things_is_taken_to_be_narrower(true_width):
+    planner, sweep, push = Planner.load(setup=BLADED), Sweep(), np.array([-0.04, 0, 0.08, 0])
+    with laid(
+        Setup(pusher=Pusher(width=true_width)), [(0, y, 0) for y in (-0.045, 0, 0.045)], 0.025
+    ) as table:
+        before = planner.goal_from_image(table.frame()).scene
+        table.push(push)
+        sweep.learn(planner.model, before, push, planner.goal_from_image(table.frame()).scene)
+    assert sweep.tool(BLADED.pusher.tool).width == pytest.approx(true_width, abs=0.02)
+
+
+def test_a_top_heavy_object_with_a_goal_is_only_nudged_by_another():
+    planner, problems = Planner.load(), []
+    planner._choose = lambda problem, *_: problems.append(problem)
+    with laid(Setup(), [(0, 0, 0), (0.06, 0, 0)]) as table:
+        seen = planner.observe(table.frame())
+        planner.plan(table.frame(), planner.goal_from_targets([Target(o, o.x, 0.1) for o in seen]))
+    scene, pushes = problems[0].sampler.scene, np.tile([-0.04, 0, 0.04, 0], (2, 1))
+    before, aimed = np.tile(scene.poses, (2, 1, 1)), np.full(2, scene.poses[:, 0].argmin())
+    after = before + np.reshape([(0.01, 0, 0), (0.04, 0, 0)], (2, 1, 3))
+    for height, allowed in (0.02, [True, True]), (0.06, [True, False]):
+        sampler = replace(
+            problems[0].sampler, scene=scene.of(replace(o, height=height) for o in scene.objects)
+        )
+        assert sampler.allowed_outcome(before, pushes, after, aimed, np.zeros((2, 2))).tolist() == allowed

@@ -204,7 +204,8 @@ def test_every_status_is_drawn_and_a_refusal_marks_its_cause(lay, planner):
     extra = planner.plan(lay(("cyan_u", 0, 0, 0), ("green_square", 0.2, 0, 0)), goal)
     assert [plan.status for plan in (reached, push, extra)] == ["reached", "push", "refused"]
     assert not np.array_equal(reached.draw(), push.draw()) and red(reached) > 0
-    assert extra._picture.blamed.sum() == pytest.approx((0.044 / 0.6 * 128) ** 2, rel=0.25)
+    blamed = extra._picture.blamed
+    assert blamed.mean() == pytest.approx((0.044 / 0.6) ** 2, rel=0.25)
     assert red(planner.plan(255 + 0 * home, goal)) > 100 * red(reached)
     assert planner.plan(home, goal, age=9).draw().dtype == np.uint8
     absent = planner.plan(home, planner.goal_from_targets([Target("green_square", 0.1, 0.1)]))

@@ -92,8 +92,8 @@ def test_a_named_object_that_is_absent_is_refused(lay, planner):
 
 def test_a_prediction_that_is_not_finite_is_refused(lay):
     planner = Planner.load()
-    step = planner.model.step
-    planner.model.step = lambda slots, *others: step(slots * np.float32(np.nan), *others)
+    graphs, transition = planner.model._graphs, planner.model._graphs["transition"]
+    graphs["transition"] = lambda slots, *others: transition(slots * np.float32(np.nan), *others)
     assert planner.plan(lay(*TWO), planner.goal_from_image(lay(*GOAL))).code == Code.NON_FINITE
 
 

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from slotpush.core.encoding.inputs import GLIMPSE, GLIMPSE_CHANNELS, PLANE_CHANNELS
-from slotpush.world_model.layers import UNet, mlp
+from slotpush.world_model.layers import UNet, mlp, thin_parts
 from slotpush.world_model.precision import fast_arithmetic
 
 TOP = slice(PLANE_CHANNELS, PLANE_CHANNELS + 3)  # the colours, rectified to the object's height
 CEILING = 0.99  # the share of objects that are no taller than `rise` and `spare` say
+THIN_WEIGHT = 1.5  # a handle is little of a footprint, and all that shows its turn
 _OWN = PLANE_CHANNELS + 3
 
 
@@ -69,7 +70,8 @@ class GlimpseEncoder(nn.Module):
             read = self(glimpses)
         rise, rise_weight, real, round_ = truth.unbind(1)
         edge = footprints.diff(dim=2).abs().sum((2, 3)) + footprints.diff(dim=3).abs().sum((2, 3)) + 10
-        wrong = F.binary_cross_entropy_with_logits(read.footprints, footprints, reduction="none").sum((2, 3))
+        wrong = F.binary_cross_entropy_with_logits(read.footprints, footprints, reduction="none")
+        wrong = (wrong * (1 + THIN_WEIGHT * thin_parts(footprints, 7))).sum((2, 3))
         astray = (read.footprints.sigmoid() - footprints).abs().sum((2, 3)) / edge  # pixels
         error = (astray[:, 0].detach() + 0.01) / (GLIMPSE / 2)
         short = rise - read.rise.detach() - read.spare
@@ -79,7 +81,7 @@ class GlimpseEncoder(nn.Module):
         return {
             # The root keeps the few hopeless glimpses from drowning the precision of the rest.
             "footprint": 2 * (((wrong / edge + 0.05).sqrt() + 0.3 * astray) * real[:, None]).mean(),
-            "height": 3
+            "height": 4
             * (F.smooth_l1_loss(read.rise, rise, reduction="none", beta=0.03) * rise_weight).mean(),
             "ceiling": 4 * (torch.maximum(CEILING * short, (CEILING - 1) * short) * real).mean(),
             "error": 0.1 * ((read.log_error - error.log()).abs() * real).mean(),

@@ -9,12 +9,13 @@ from torch.nn import functional as F
 from slotpush.core.encoding.backbone import FEATURES
 from slotpush.core.encoding.inputs import GEOMETRY
 from slotpush.core.formats.stills import ARM, JUNK
+from slotpush.world_model.layers import thin_parts
 from slotpush.world_model.precision import fast_arithmetic
 from slotpush.world_model.slots import SlotConfig, SlotEncoder
 
 CONFIG = SlotConfig(slots=40, widths=(16, 32, 64, 96, 128), min_area=6.0)
 TYPICAL_AREA = 200  # pixels; an object's pixels count for less as it grows past this
-SEAM_WEIGHT, FOREIGN_WEIGHT = 3.0, 8.0
+SEAM_WEIGHT, FOREIGN_WEIGHT, THIN_WEIGHT = 4.0, 10.0, 2.0
 DINO_FEATURES, DINO_LEVEL = 384, 3  # the backbone of a version 2 checkpoint
 
 
@@ -58,6 +59,7 @@ class Segmenter(SlotEncoder):
             torch.stack([labels >= JUNK, (labels >= JUNK) & (labels != ARM)], 1).float(), 2
         )
         wrong = F.binary_cross_entropy_with_logits(logits, coverage, reduction="none").flatten(1)
+        wrong = wrong * (1 + THIN_WEIGHT * thin_parts(coverage, 3).flatten(1))
         seams = _seams(labels)
         missed = F.binary_cross_entropy_with_logits(out[:, 7], seams, reduction="none")
         return {

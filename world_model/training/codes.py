@@ -215,8 +215,8 @@ def _side_losses(prediction: Prediction, stroke: Stroke, motions: Tensor, lever:
 def _as_seen(model: WorldModel, batch: Batch, normal: Normal) -> Batch:
     """Each history mirrored or not, resized, and with the errors of its own camera and robot."""
     layout, (count, length, objects, _) = model.config.layout, batch["poses"].shape
-    lengths, mirrored = (fields.to(batch["poses"].device) for fields in changed_fields(layout))
-    mirrored[2] = True
+    lengths, mirrored = changed_fields(layout, batch["poses"].device)
+    mirrored = mirrored | (torch.arange(layout.size, device=mirrored.device) == 2)  # and the turn
     scale, mirror = (SCALE_SPREAD * normal(count, 1)).exp(), normal(count, 1) > 0
     factor = torch.where(lengths, scale, 1.0) * torch.where(mirrored & mirror, -1.0, 1.0)
     own, keys = (batch["slots"] * factor[:, None, None]).unbind(2)

@@ -1,6 +1,7 @@
 """Train action attention and the transition, on slots and pushes alone: no pose is ever a label."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -39,9 +40,7 @@ class DynamicsLosses:
     def __init__(self, dynamics: PushDynamics, stream: SlotStream, batch_size: int, tuning: Tuning) -> None:
         self._dynamics, self._stream, self._size = dynamics, stream, batch_size
         self._device = next(dynamics.parameters()).device
-        self._lengths, self._mirrored = (
-            fields.to(self._device) for fields in changed_fields(dynamics.layout)
-        )
+        self._lengths, self._mirrored = changed_fields(dynamics.layout, self._device)
         self._compiled = tuning.compile(self._loss, self._device)
 
     def __call__(self, step: int, rng: np.random.Generator) -> Terms:
@@ -75,13 +74,14 @@ class DynamicsLosses:
         }
 
 
-def changed_fields(layout: SlotLayout) -> Tensor:
+@cache
+def changed_fields(layout: SlotLayout, device: torch.device) -> Tensor:
     """(2, D): the fields of a slot that are lengths, and those whose sign a mirror changes."""
     changed = torch.zeros(2, layout.size, dtype=torch.bool)
     changed[0, [0, 1, SIZE]] = changed[0, layout.outline] = changed[1, 1] = True
     for field in (layout.harmonics, layout.outline):
         changed[1, (field.start + field.stop) // 2 : field.stop] = True
-    return changed
+    return changed.to(device)
 
 
 def train_dynamics(

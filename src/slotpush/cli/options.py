@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from slotpush.workflows.evaluate.episodes import Trial
 
+TaskName = Literal[
+    "place", "rearrange", "pose", "clutter", "loaded", "precise", "pack", "sort", "free", "gather", "fence"
+]
 Split = Literal["train", "test", "novel", "all", "everyday"]
 Look = Literal["plain", "randomized"]
 Supervision = Literal["masks", "none"]
@@ -20,9 +23,7 @@ def text(path: Path | None) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialFlags:
-    task: (
-        Literal["place", "rearrange", "pose", "clutter", "loaded", "precise", "pack", "sort", "free"] | None
-    ) = None
+    task: TaskName | None = None
     """By default rearrange, or pose with --goal."""
     split: Split | None = None
     """Which objects share a scene. By default test, or all with --library."""

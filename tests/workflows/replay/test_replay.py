@@ -125,8 +125,7 @@ def test_bad_flags_are_refused_before_anything_is_written(library, rows, tmp_pat
 @pytest.mark.skipif("SLOTPUSH_SAMPLES" not in os.environ, reason="needs the third-party samples")
 def test_the_shipped_model_predicts_a_real_robot(library, tmp_path):
     log = Path(os.environ["SLOTPUSH_SAMPLES"]) / "real_pushes" / "hardboard.csv"
-    with pytest.warns(UserWarning, match="object size of 0.224 m is outside the trained range"):
-        result = replay(log, library, 0.001, tmp_path / "plot.svg", adapt=True)
+    result = replay(log, library, 0.001, tmp_path / "plot.svg", adapt=True)
     assert result["no_motion"] == pytest.approx({"position_error_mm": 7.8, "angle_error_deg": 5.8}, abs=0.06)
     assert result["position_error_mm"] <= 2.4 and result["angle_error_deg"] <= 2.15
     assert result["no_history"]["position_error_mm"] <= 3 and result["no_history"]["angle_error_deg"] <= 2.5

@@ -211,7 +211,7 @@ def test_on_a_phone_regions_and_grasps_are_drawn_and_a_refusal_is_shown(visit):
         image = person.cell.env.table.frame()
         stranger = person.cell.setup.workspace.to_points(np.array([40, 30]), image.shape)
         person.cell.env.table.frame = lambda: cv2.circle(image.copy(), (40, 30), 11, (30, 160, 60), -1)
-        person.sees("#reason", "3 objects")
+        person.sees("#reason", "The objects cover")
         ring = page.locator("#shapes .blamed").get_attribute("points")
         middle = np.array([point.split(",") for point in ring.split()], float).mean(0)
         np.testing.assert_allclose(middle, stranger, atol=0.01)

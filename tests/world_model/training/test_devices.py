@@ -77,8 +77,9 @@ def test_auto_stops_at_a_gpu_that_this_torch_cannot_use(driver, monkeypatch):
 
 
 @each_part
-def test_a_steps_loss_compiles_once_to_one_graph_with_the_same_gradients(part, tmp_path):
+def test_a_steps_loss_compiles_once_to_one_graph_with_the_same_gradients(part, tmp_path, monkeypatch):
     """One graph also means that nothing in it reads a value back from the device."""
+    monkeypatch.setattr("slotpush.world_model.precision.has_fast_bf16", lambda _: False)  # it rounds coarsely
     torch.compiler.reset()
     counter, gradients = CompileCounterWithBackend("aot_eager"), []
     for tuning in (Tuning(), Tuning(counter)):
