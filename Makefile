@@ -1,6 +1,7 @@
 PYTHON ?= python3
 # Any torch from 2.11 works. The pin keeps test results the same from one day to the next.
 TORCH ?= torch==2.13.0
+WORKERS ?= 2
 BIN := .venv/bin
 
 .PHONY: demo test lint test-ros test-drivers test-cpp
@@ -9,7 +10,7 @@ demo: .venv/.sim
 	$(BIN)/slotpush demo --split everyday --look randomized
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

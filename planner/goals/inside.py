@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.geometry import as_complex, beside
+from slotpush.core.geometry import as_complex, depth_in
 from slotpush.core.setup import MAX_COORDINATE
 from slotpush.planner.goals.arguments import Which, check_object, listed
 from slotpush.planner.goals.condition import Look, Verdict
@@ -49,22 +49,25 @@ class Inside:
     def _shape(self) -> shapely.Polygon:
         return shapely.Polygon(self.polygon)
 
+    @cached_property
+    def _ring(self) -> np.ndarray:
+        return np.array(self.polygon)
+
     def judge(self, look: Look, rows: Sequence[int]) -> Verdict:
         rows = list(rows)
         footprints = look.footprints[rows]
         out = ~shapely.contains(self._shape, shapely.buffer(footprints, look.margins[rows]))
         usable = self._shape.intersection(shapely.Polygon(look.setup.workspace.corners)) - look.barred
         errors = np.zeros(len(look.scene))
-        errors[rows] = [
-            np.maximum(-self._depths(as_complex(look.scene.objects[row].outline)).min(), 0) for row in rows
-        ]
+        outlines = (as_complex(look.scene.objects[row].outline) for row in rows)
+        errors[rows] = [max(-depth_in(self._ring, outline).min(), 0) for outline in outlines]
         return Verdict(
             self._cost(look, rows, self._shape if usable.is_empty else usable),
             f"{out.sum()} of {len(rows)} objects are not inside the region" if out.any() else None,
             rows,
             _misfit(look, rows, usable) if out.any() else None,
             errors,
-            [np.array(self.polygon)],
+            [self._ring],
         )
 
     def _cost(self, look: Look, rows: list[int], usable: shapely.Geometry) -> Cost:
@@ -76,7 +79,7 @@ class Inside:
 
         def each(poses: np.ndarray, which: np.ndarray) -> np.ndarray:
             places = as_complex(poses)
-            depths = self._depths(outlines[which] * np.exp(1j * poses[:, 2:]) + places[:, None])
+            depths = depth_in(self._ring, outlines[which] * np.exp(1j * poses[:, 2:]) + places[:, None])
             outside = np.maximum(rooms[which] - depths.min(1), 0)
             straight = np.abs(places - middle)
             round_about = np.maximum(detour.to_go(poses[:, :2]) - straight, 0) if detour else 0
@@ -94,12 +97,6 @@ class Inside:
             return costs.sum(1)
 
         return cost
-
-    def _depths(self, points: np.ndarray) -> np.ndarray:
-        """How far points x + iy lie inside the polygon; negative outside."""
-        corners = as_complex(np.array(self.polygon))
-        gaps = beside(points[..., None] - corners, np.roll(corners, -1) - corners).min(-1)
-        return np.where(shapely.contains_xy(self._shape, points.real, points.imag), gaps, -gaps)
 
 
 def _misfit(look: Look, rows: list[int], usable: shapely.Geometry) -> str | None:

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 from scipy.ndimage import map_coordinates
 
 from slotpush.core.camera.canvas import Canvas
-from slotpush.core.geometry import rotate
+from slotpush.core.geometry import as_complex, depth_in, rotate
 from slotpush.planner.perception.depth import interior_cloud
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.segments import Segments, grown
@@ -94,9 +93,7 @@ class Silhouette:
 def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray:
     """Where each pixel's ray grazes the prism on the object's footprint."""
     levels = np.linspace(0, found.height, 13)
-    points = canvas.to_points(pixels[:, None], levels)
-    footprint = shapely.Polygon(found.outline) if len(found.outline) > 2 else shapely.Point(found.slot[:2])
-    apart = shapely.distance(footprint, shapely.points(points))
+    apart = np.maximum(-depth_in(found.outline, as_complex(canvas.to_points(pixels[:, None], levels))), 0)
     weights = np.exp((apart.min(1, keepdims=True) - apart) / CONFIG.noise)
     return weights @ levels / weights.sum(1)
 

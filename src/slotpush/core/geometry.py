@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 
@@ -59,3 +60,11 @@ def beside(offsets: np.ndarray, along: np.ndarray) -> np.ndarray:
     """`distance_to_segment` for complex points, measured from the segment's start."""
     share = (offsets / (along + 1e-7)).real
     return np.abs(offsets - np.minimum(np.maximum(share, 0), 1) * along)
+
+
+def depth_in(ring: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How far points x + iy lie inside a polygon with these corners (P, 2); negative outside."""
+    corners = as_complex(ring)
+    gaps = beside(points[..., None] - corners, np.roll(corners, -1) - corners).min(-1)
+    shape = shapely.Polygon(ring if len(ring) > 2 else None)
+    return np.where(shapely.contains_xy(shape, points.real, points.imag), gaps, -gaps)
