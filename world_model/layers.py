@@ -30,6 +30,13 @@ def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
     return conv
 
 
+def _doubled(maps: Tensor) -> Tensor:
+    """In bfloat16, the inductor of torch 2.13 loses `interpolate`'s gradient, so it is given a plain copy."""
+    if not torch.compiler.is_compiling() or torch.compiler.is_exporting():
+        return F.interpolate(maps, scale_factor=2.0)
+    return maps[:, :, :, None, :, None].expand(-1, -1, -1, 2, -1, 2).flatten(4).flatten(2, 3)
+
+
 class UNet(nn.Module):
     """(B, inputs, H, W) -> (B, outputs, H, W). Each further width halves the image, which must divide evenly.
 
@@ -61,6 +68,6 @@ class UNet(nn.Module):
     def ascend(self, levels: list[Tensor]) -> Tensor:
         features = levels[-1]
         for level in reversed(range(len(levels) - 1)):
-            coarse = F.interpolate(self.narrow[level](features), scale_factor=2.0)
+            coarse = _doubled(self.narrow[level](features))
             features = self.merge[level](levels[level] + coarse).relu_()
         return self.head(features)

@@ -20,7 +20,7 @@ class TrackerConfig:
     # Grey levels by which an object's pixels may change while it keeps its reading, and its place.
     unchanged: tuple[int, int] = (9, 30)
     # How unlike the goal's an object may look: this much, and this many times its `blur` more.
-    unlike: tuple[float, float] = (0.03, 9.0)
+    unlike: tuple[float, float] = (0.03, 8.0)
     poor_view: float = 0.35  # or up to this much, in a view in which all objects look odd
     other_sides: float = 0.15  # more from an angle, where a turn shows other sides
     followed: float = 0.2  # more, for one that is where it was expected

@@ -4,6 +4,7 @@ An object that the encoder misses has no slot to be off its goal. It still chang
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import grown
-from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.plan import Code, Refusal
 
 
@@ -56,6 +57,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
     movable += [
         t for a in scene.obstacles for b in reference.obstacles if (a.mask * b.mask).any() for t in (a, b)
     ]
+    movable += compress(scene.obstacles, beside_arm(scene.of(scene.obstacles)))  # the arm's own fittings
     masks = [thing.mask for thing in (*scene.objects, *reference.objects, *movable)]
     explained = grown(sum(masks, np.maximum(now.foreign, then.foreign)) > 0.3, 2 + now.walls)
     outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < CONFIG.rim

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -72,14 +73,18 @@ class Tuning:
             return cls()
         return cls("inductor", max(1, min(MAX_LOADERS, (cpus or allowed_cpus()) - 1)))
 
-    def compile(self, loss: Callable[..., Terms], device: torch.device) -> Callable[..., Terms]:
-        """`loss` takes tensors of a few fixed shapes. On CUDA each shape's kernels replay as a CUDA graph."""
+    def compile(self, loss: Callable[..., Terms], network: torch.nn.Module) -> Callable[..., Terms]:
+        """`loss` takes tensors of a few fixed shapes. On CUDA each shape's kernels replay as a CUDA graph.
+
+        A miscompiled gradient would spoil a long run with no error, so the first is held against the plain one.
+        """
         if self.backend is None:
             return loss
+        weights = [tensor for tensor in network.parameters() if tensor.requires_grad]
         from torch._dynamo.exc import BackendCompilerFailed, ShortenTraceback
 
         torch.compiler.assume_constant_result(has_fast_bf16)  # or asking would split the graph
-        graphs = device.type == "cuda" and self.backend == "inductor"
+        graphs = weights[0].device.type == "cuda" and self.backend == "inductor"
         if graphs:
             torch.backends.cudnn.benchmark = True
         mode = "reduce-overhead" if graphs else None
@@ -97,7 +102,30 @@ class Tuning:
                     "To train without it, set TORCH_COMPILE_DISABLE=1."
                 ) from error
 
-        return run
+        chosen: list[Callable[..., Terms]] = []
+
+        def checked(*inputs: Any) -> Terms:
+            if not chosen:
+                sound = _agree(*(_gradients(way(*inputs), weights) for way in (loss, run)))
+                if not sound:
+                    warnings.warn(
+                        "torch.compile gives wrong gradients here, so it is not used.", stacklevel=2
+                    )
+                chosen.append(run if sound else loss)
+            return chosen[0](*inputs)
+
+        return checked
+
+
+def _gradients(terms: Terms, weights: list[Tensor]) -> list[Tensor]:
+    total = torch.stack(list(terms.values())).sum()
+    return [each.clone() for each in torch.autograd.grad(total, weights, materialize_grads=True)]
+
+
+def _agree(plain: list[Tensor], compiled: list[Tensor]) -> bool:
+    """Within bfloat16's rounding, which is all that there is of a gradient that should be zero."""
+    noise = 1e-3 * max(each.norm() for each in plain)
+    return all((a - b).norm() <= 0.5 * a.norm() + noise for a, b in zip(plain, compiled, strict=True))
 
 
 def upload(host: Tensor, device: torch.device) -> Tensor:

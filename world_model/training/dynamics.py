@@ -41,7 +41,7 @@ class DynamicsLosses:
         self._dynamics, self._stream, self._size = dynamics, stream, batch_size
         self._device = next(dynamics.parameters()).device
         self._lengths, self._mirrored = changed_fields(dynamics.layout, self._device)
-        self._compiled = tuning.compile(self._loss, self._device)
+        self._compiled = tuning.compile(self._loss, dynamics)
 
     def __call__(self, step: int, rng: np.random.Generator) -> Terms:
         layout, ranks = self._dynamics.layout, self._stream.ranks

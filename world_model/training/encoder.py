@@ -49,7 +49,7 @@ class EncoderLosses:
         )
         self.batches = kind(stills, schedule, seed, ranks)
         self._loader = Prefetcher(self.batches, tuning.loaders, self._device.type == "cuda")
-        self._compiled = tuning.compile(loss, self._device)
+        self._compiled = tuning.compile(loss, network)
 
     def __call__(self, step: int, rng: np.random.Generator) -> Terms:
         batch = [upload(tensor, self._device) for tensor in self._loader.get(step)]

@@ -15,6 +15,7 @@ from slotpush.planner.bundles import SHIPPED
 from slotpush.world_model.data.frames import Frames
 from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
 from slotpush.world_model.data.still_sources import FrameStills
+from slotpush.world_model.layers import UNet
 from slotpush.world_model.model import WorldModel
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.dynamics import DynamicsLosses
@@ -95,9 +96,35 @@ def test_a_compiler_that_fails_is_named_with_the_way_around_it():
     def broken(*_):
         raise RuntimeError("no C compiler")
 
-    loss = Tuning(broken).compile(lambda x: {"loss": x.sum()}, torch.device("cpu"))
+    layer = torch.nn.Linear(2, 1)
+    loss = Tuning(broken).compile(lambda x: {"loss": layer(x).sum()}, layer)
     with pytest.raises(SlotpushError, match=r"no C compiler.*TORCH_COMPILE_DISABLE=1"):
         loss(torch.ones(2))
+
+
+def test_a_compiler_that_loses_a_gradient_is_not_used():
+    def forgetful(graph, _):
+        return lambda *inputs: [0 * out + out.detach() for out in graph(*inputs)]
+
+    layer = torch.nn.Linear(2, 1)
+    loss = Tuning(forgetful).compile(lambda x: {"loss": layer(x).sum()}, layer)
+    with pytest.warns(UserWarning, match="wrong gradients"):
+        loss(torch.ones(2))["loss"].backward()
+    assert layer.weight.grad.tolist() == [[1, 1]]
+
+
+def test_inductor_keeps_the_gradient_of_a_coarse_level_in_bfloat16():
+    network, images = UNet((4, 8), 1).to(memory_format=torch.channels_last), torch.randn(2, 3, 16, 16)
+
+    def loss(images):
+        with torch.autocast("cpu", torch.bfloat16):
+            return network(images).float().square().mean()
+
+    plain, compiled = (
+        torch.autograd.grad(way(images), network.narrow[0].weight)[0].flatten()
+        for way in (loss, torch.compile(loss))
+    )
+    assert torch.cosine_similarity(plain, compiled, 0) > 0.99
 
 
 def test_the_benchmark_needs_no_simulator():
