@@ -40,7 +40,8 @@ THIN = 0.024  # m
 BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side's, and noisy
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
 # a view shows, the more surely a true seam is seen, and the backbone sees it best.
-SEAMS = {False: (0.2, 0.42, 0.55), True: (0.42, 0.62, 0.7)}
+# The last is the most that it need be when the objects' count is known.
+SEAMS = {False: (0.2, 0.42, 0.55, 0.2), True: (0.3, 0.62, 0.7, 0.42)}
 SURER = 0.25  # and this much more, if that leaves too many objects
 
 
@@ -83,12 +84,11 @@ class SlotEncoder:
         parts = _mere_parts(foreign, coverage, view)
         coverage, foreign = np.minimum(coverage + foreign * parts, 1), foreign * ~parts
         shown = 0 if view.canvas.eye is None else 1 if view.height_map is None else 2
-        group = Grouping(seam=SEAMS[bool(features)][0 if count else shown])
+        seam, counted = SEAMS[bool(features)][shown], SEAMS[bool(features)][-1]
+        group = Grouping(seam=min(seam, counted) if count else seam)
         masks = group(coverage, maps[1:3], np.exp(maps[6].clip(max=3)), seams)
         heights = maps[5] * (2 * HEIGHT_SCALE * view.canvas.pitch)
-        return Segments(
-            view, rejoined(masks, view), foreign, unsafe, heights, seams, SEAMS[bool(features)][shown] + SURER
-        )
+        return Segments(view, rejoined(masks, view), foreign, unsafe, heights, seams, seam + SURER)
 
     def describe(self, segments: Segments, masks: Sequence[np.ndarray]) -> list[Detection]:
         """Glimpse each mask, and again about the footprint and at the height that this gives."""

@@ -149,6 +149,8 @@ class Tracker:
         known, things = self.known, scene.of([*scene.objects, *scene.obstacles])
         doubtful = np.arange(len(things)) >= len(scene)  # an obstacle counts only where it is a known object
         costs, fitting = self._costs(things, doubtful)
+        fitting &= ~self._outbid(things, costs)
+        costs = np.where(fitting, costs, np.maximum(costs, 10))
         # An object whose place is covered need not be any of the things.
         covered = [self._remembered(k, scene, list(things.objects)) is not None for k in range(len(known))]
         absent = np.where(np.diag(covered), self.config.unseen if self.expected else 5, 20)
@@ -232,6 +234,15 @@ class Tracker:
         allowed = np.where(beside_arm(things)[:, None], np.minimum(allowed, 0.14 + 2 * blur), allowed)
         costs = unlike**2 + things.compare_colors(known) ** 2 + config.prior * (prior + 2 * doubtful[:, None])
         return np.where(unlike <= allowed, costs, 10 + np.minimum(costs, 1)), unlike <= allowed
+
+    def _outbid(self, things: Scene, costs: np.ndarray) -> np.ndarray:
+        """For each thing and each known object: whether the thing is plainly an unfollowed one instead."""
+        if self.follows_all or self.expected is None or len(self.expected) == len(self.known):
+            return np.zeros(costs.shape, bool)
+        rivals = Tracker(self.expected.of(self.expected.objects[len(self.known) :]))
+        rivals.expected = rivals.known
+        theirs = rivals._costs(things, np.zeros(len(things), bool))[0].min(1, keepdims=True)
+        return np.asarray(costs > theirs + self.config.prior)
 
     def _remembered(self, k: int, scene: Scene, shown: list[Detection]) -> Detection | None:
         """Object k as it is expected, if an arm, a taller object or something unreadable covers that place.

@@ -63,10 +63,15 @@ class Jamming:
             depths = np.ptp((as_complex(self.scene.outlines)[others] * turns[:, None]).real, axis=1)
             gap = np.maximum(gap - np.bincount(pairs, depths, len(rows)), 0)
             towards = (headings / normals).real
-            nearing, facing = towards > 0.05, (headings * np.exp(1j * side) / normals).real > FACING
-            towards, growth = np.maximum(towards, 0.05), 2 * radii[ks] - np.ptp(ahead.real, axis=1)
+            pressing = (headings * np.exp(1j * side) / normals).real
+            # A rod that passes a corner is a wedge, and closes the gap faster than it nears the wall.
+            wedging = np.minimum(np.cos(side) / np.maximum(pressing, FACING), 1)
+            towards = np.where(facing := pressing > FACING, np.maximum(towards, wedging), towards)
+            nearing = towards > 0.05
+            towards, growth = np.maximum(towards, 0.05), 2 * radii[ks] - ahead.real.max(1)
             travel = np.where(facing, (gap + PRESS) / towards, np.inf)
             if swell:  # on a long way the object may turn, and show the tool and the wall other sides
+                gap = np.where(towards > CONE, np.minimum(gap, gaps.min(1)), gap)
                 unturned = np.maximum((gap + swell * SWELL[0]) / (towards + swell), (gap - growth) / towards)
                 travel = np.minimum(travel, np.maximum(unturned, SWELL[0]))
             np.minimum.at(longest, rows[nearing], (run + travel)[nearing])

@@ -11,6 +11,7 @@ import pytest
 from slotpush import SlotpushError
 from slotpush.core.setup import Fixture, Pusher, Setup
 from slotpush.planner import Code, Inside, Planner, Target
+from slotpush.planner.search.jamming import Jamming
 from slotpush.planner.search.sweep import Sweep
 from slotpush.sim.env import TabletopEnv
 from slotpush.sim.objects.part import Part
@@ -82,6 +83,26 @@ def test_no_stroke_that_is_allowed_jams(poses):
             table.push(np.array(push))
             overruns.append(table.robot.overrun)
     assert len(overruns) > 10 and max(overruns[:-1]) <= 0.002 < overruns[-1]
+
+
+@pytest.mark.parametrize(
+    ("pose", "size", "push"),
+    [
+        ((0.075, 0, 0), 0.04, (0.045, -0.04, 0.0585, -0.01)),
+        ((-0.03, 0, 0.6), 0.08, (-0.1, -0.07, 0.03, 0.02)),
+    ],
+    ids=["a rod wedges past a corner", "a diagonal fills the gap"],
+)
+def test_a_slanted_stroke_stops_short_of_a_jam(pose, size, push):
+    with laid(WALLED, [pose], size) as table:
+        scene = Planner.load(setup=WALLED).goal_from_image(table.frame()).scene
+        start, end = np.reshape(push, (2, 2))
+        along = (end - start) / np.linalg.norm(end - start)
+        longest = Jamming(scene, WALLED.pusher.tool, WALLED.walls).longest(
+            scene.poses[None], np.array([push])
+        )[0]
+        table.push(np.r_[start, start + longest * along])
+        assert longest < np.linalg.norm(end - start) and table.robot.overrun <= 0.002
 
 
 def test_a_blades_waypoints_face_along_the_stroke_and_still_unpack_into_four():

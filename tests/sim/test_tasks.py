@@ -2,12 +2,14 @@
 
 from contextlib import closing
 from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import pytest
 import shapely
 
 from slotpush import SlotpushError
+from slotpush.cli.options import TaskName
 from slotpush.core.geometry import place
 from slotpush.core.setup import Setup, Workspace
 from slotpush.sim.env import TabletopEnv
@@ -94,3 +96,7 @@ def test_a_state_is_the_truth_of_the_same_scene_and_the_dense_reward_is_its_dist
         env.table.physics.set_poses(info["goal_poses"])
         assert env.step(idle)[1] == pytest.approx(1, abs=1e-6)
         assert not env.reset(seed=0, options={"objects": ["cyan_u"]})[0]["outlines"][1:].any()
+
+
+def test_the_commands_offer_every_task():
+    assert set(get_args(TaskName)) == set(TASKS)

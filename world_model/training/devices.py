@@ -76,7 +76,7 @@ class Tuning:
     def compile(self, loss: Callable[..., Terms], network: torch.nn.Module) -> Callable[..., Terms]:
         """`loss` takes tensors of a few fixed shapes. On CUDA each shape's kernels replay as a CUDA graph.
 
-        A miscompiled gradient would spoil a long run with no error, so the first is held against the plain one.
+        A miscompiled gradient spoils a run with no error, so the first is held against the plain one.
         """
         if self.backend is None:
             return loss
