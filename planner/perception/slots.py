@@ -6,6 +6,7 @@ two that meet with no seam between them are one. The world model's prediction th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -170,6 +171,24 @@ def as_expected(
             masks[partners[own]] = mask * ~taken
             masks.append(mask * taken)
     return [mask for mask in masks if mask.sum() >= LEAST_AREA / 2]
+
+
+def as_before(masks: Sequence[np.ndarray], regions: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Objects that are packed together, and look as they did, are parted where they were.
+
+    A seam among prints is a close call, which a little noise decides the other way.
+    """
+    packed = [a for a in regions if any(b is not a and (grown(a, 1) & b).any() for b in regions)]
+    if not packed:
+        return list(masks)
+    within = grown(np.any(packed, 0), 1)
+    pooled = [mask[within].sum() > 0.9 * mask.sum() for mask in masks]
+    whole = sum(compress(masks, pooled), np.zeros(within.shape, np.float32))
+    owners = [region for region in packed if whole[region].mean() > 0.5]
+    if len(owners) < 2:
+        return list(masks)
+    nearest = np.argmin([_signed_distance(region) for region in owners], 0)
+    return [*compress(masks, np.logical_not(pooled)), *(whole * (nearest == k) for k in range(len(owners)))]
 
 
 def as_large_as(masks: Sequence[np.ndarray], areas: np.ndarray) -> list[np.ndarray]:

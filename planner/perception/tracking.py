@@ -11,7 +11,7 @@ from slotpush.core.tool import Tool, stroke_frame
 from slotpush.planner.perception.detection import CONFIDENT, Detection, touch
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
-from slotpush.planner.perception.slots import as_expected, as_large_as
+from slotpush.planner.perception.slots import as_before, as_expected, as_large_as
 from slotpush.planner.plan import Code, Refusal
 
 
@@ -137,6 +137,8 @@ class Tracker:
             for mask in segments.masks
             if mask[~grown(taken, 1)].sum() >= LEAST_AREA / 2
         ]
+        if self.last is None and segments.canvas.eye is not None:
+            masks = as_before(masks, staying)
         others = sum(staying, taken.astype(int)) > 0
         expected = [*staying, *(silhouette & ~others for silhouette in moving)]
         masks = as_expected(

@@ -1,6 +1,6 @@
 import numpy as np
 
-from slotpush.planner.perception.slots import Grouping, as_expected
+from slotpush.planner.perception.slots import Grouping, as_before, as_expected
 
 
 def fields(*boxes, noise=0.0, seam=0.9):
@@ -62,3 +62,14 @@ def test_the_prediction_neither_makes_up_an_object_nor_hides_a_new_one():
         100
     ]
     assert len(as_expected([box(10, 10), box(21, 10)], [box(10, 10) > 0], 1, 12)) == 2
+
+
+def test_packed_objects_that_look_as_they_did_are_parted_where_they_were():
+    def band(left, right):
+        mask = np.zeros((20, 60), np.float32)
+        mask[5:15, left:right] = 1
+        return mask
+
+    masks = [band(5, 9), band(9, 20), band(20, 25), band(40, 50)]
+    parted = as_before(masks, [band(5, 15) > 0, band(15, 25) > 0, band(41, 51) > 0])
+    np.testing.assert_array_equal(parted, [band(40, 50), band(5, 15), band(15, 25)])
