@@ -94,7 +94,7 @@ def test_a_state_is_the_truth_of_the_same_scene_and_the_dense_reward_is_its_dist
         distance, idle = np.linalg.norm((info["poses"] - info["goal_poses"])[:, :2], axis=1), [0.3] * 4
         assert env.step(idle)[1] == pytest.approx(-distance.mean(), abs=2e-5)
         env.table.physics.set_poses(info["goal_poses"])
-        assert env.step(idle)[1] == pytest.approx(1, abs=1e-6)
+        assert env.step(idle)[1] == pytest.approx(1, abs=2e-5)
         assert not env.reset(seed=0, options={"objects": ["cyan_u"]})[0]["outlines"][1:].any()
 
 

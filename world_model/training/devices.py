@@ -80,7 +80,7 @@ class Tuning:
         """
         if self.backend is None:
             return loss
-        weights = [tensor for tensor in network.parameters() if tensor.requires_grad]
+        weights: list[Tensor] = [tensor for tensor in network.parameters() if tensor.requires_grad]
         from torch._dynamo.exc import BackendCompilerFailed, ShortenTraceback
 
         torch.compiler.assume_constant_result(has_fast_bf16)  # or asking would split the graph

@@ -213,8 +213,8 @@ def test_on_a_phone_regions_and_grasps_are_drawn_and_a_refusal_is_shown(visit):
         person.cell.env.table.frame = lambda: cv2.circle(image.copy(), (40, 30), 11, (30, 160, 60), -1)
         person.sees("#reason", "The objects cover")
         ring = page.locator("#shapes .blamed").get_attribute("points")
-        middle = np.array([point.split(",") for point in ring.split()], float).mean(0)
-        np.testing.assert_allclose(middle, stranger, atol=0.01)
+        corners = np.array([point.split(",") for point in ring.split()], float)
+        np.testing.assert_allclose((corners.min(0) + corners.max(0)) / 2, stranger, atol=0.01)
 
     visit(script, "", viewport=(390, 844))
     saved = yaml.safe_load(Path("goal.yaml").read_text())
