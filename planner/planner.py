@@ -330,9 +330,8 @@ class Planner:
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
         height, leashes = safety.travel_height(scene, setup), history.responses.leashes(scene.poses)
         reach = None if self.reachable is None else Reach(self.reachable, scene, height)
-        sampler = PushSampler(
-            scene, objective.aims, setup, look.regions, longest, failed, reach, centres, doubts, leashes
-        )
+        learned = centres, doubts, leashes, history.responses.misses(scene.poses)
+        sampler = PushSampler(scene, objective.aims, setup, look.regions, longest, failed, reach, *learned)
         targets = sampler.targets(objective.unmet, bool(lacking) or history.fruitless > 2)
         efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, history.fruitless > 2
         problem = Problem(

@@ -18,7 +18,7 @@ from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration, measured_height, solid_points
 from slotpush.planner.perception.detection import Detection, evenly, palette, polygon, trace
 from slotpush.planner.perception.occlusion import rejoined
-from slotpush.planner.perception.segments import Segments, finite, grown
+from slotpush.planner.perception.segments import SHEEN, Segments, finite, grown
 from slotpush.planner.perception.slots import Grouping
 from slotpush.planner.perception.views import framing, whole_shape
 
@@ -31,6 +31,8 @@ class GlimpseConfig:
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     typical: float = 0.001  # square metres that show. The odds of an object are scaled by its share of that
     odds: tuple[float, float] = (0.25, 3.0)  # within these bounds
+    # A glimpse may take a dark hollow for a shadow. A large mask that is this solid multiplies the odds so.
+    solid: tuple[float, float] = (0.998, 12.0)
     standing: float = 0.025  # m of height from depth, which earn the upper bound
     possible: float = 0.25  # a place that is this likely to be part of a footprint is not landed on
 
@@ -160,6 +162,9 @@ class SlotEncoder:
         odds = np.clip(mask.sum() * segments.canvas.pitch**2 / self.config.typical, *self.config.odds)
         odds = self.config.odds[1] if measured and measured > self.config.standing else odds
         odds *= 1 if canvas.eye is None else 2  # from an angle, a thing shows its walls
+        large = canvas.eye is not None and mask.sum() * segments.canvas.pitch**2 > 1.5 * SHEEN
+        if large and "backbone" in self._graphs and segments.solidity(mask) > self.config.solid[0]:
+            odds *= self.config.solid[1]
         confidence = float(odds * confidence / (1 + (odds - 1) * confidence))
         outline, points = trace(shape, window.canvas) + offset, slot[self._layout.outline]
         if np.abs(points).max() > 3 * window.half:  # the shape is too thin for the slot's own grid

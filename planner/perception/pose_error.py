@@ -170,10 +170,11 @@ class PoseErrors:
 def _turn_by_depth(rims: tuple[Silhouette, Silhouette], turn: float) -> float | None:
     """A better turn, if depth rules out both this one and none, as for a handle that shows before its mug."""
     shares = intrusions(*rims, register(*rims, 0.0, turns=False).pose[:2], np.append(_ANGLES, turn))
-    if min(shares[-1], shares[len(_ANGLES) // 2]) < shares.min() + CONFIG.intruding:
+    slack = max(CONFIG.intruding, CONFIG.rival * np.ptp(shares))  # a box fits either way round, more or less
+    if min(shares[-1], shares[len(_ANGLES) // 2]) < shares.min() + slack:
         return None
     smooth = uniform_filter1d(shares[:-1], 3, mode="wrap")
-    return float(_ANGLES[(smooth + 0.002 * np.abs(wrap_angle(_ANGLES - turn))).argmin()])
+    return float(_ANGLES[(smooth + slack * np.abs(wrap_angle(_ANGLES - turn)) / np.pi).argmin()])
 
 
 def _gaps(found: Detection, wanted: Detection) -> np.ndarray:

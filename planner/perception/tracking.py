@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
 from slotpush.planner.perception.detection import CONFIDENT, Detection, touch
-from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.scene import HEIGHT_NOISE, Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
 from slotpush.planner.perception.slots import as_before, as_expected, as_large_as
 from slotpush.planner.plan import Code, Refusal
@@ -29,6 +29,7 @@ class TrackerConfig:
     light: float = 0.07
     prior: float = 0.2  # what it adds to the squared unlikeness to be `astray` from the prediction
     astray: float = 0.06  # m
+    taller: float = 0.5  # the log of a ratio of measured heights that adds 1 to it
     hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
     unseen: float = 0.9  # and if nothing matches it at less cost than this
     shadow: tuple[float, float] = (-0.9, 0.12)  # the log of how dark one is at most; and how uneven
@@ -235,6 +236,10 @@ class Tracker:
         # The rest of what an arm half hides is not guessed well, so that is remembered instead.
         allowed = np.where(beside_arm(things)[:, None], np.minimum(allowed, 0.14 + 2 * blur), allowed)
         costs = unlike**2 + things.compare_colors(known) ** 2 + config.prior * (prior + 2 * doubtful[:, None])
+        # Heights from depth are sure enough to undo a mix-up that the prediction would keep.
+        ours, theirs = (each.each("height") + HEIGHT_NOISE for each in (things, known))
+        sure = np.outer(things.each("measured"), known.each("measured"))
+        costs += sure * np.minimum(np.square(np.log(ours[:, None] / theirs) / config.taller), 0.5)
         return np.where(unlike <= allowed, costs, 10 + np.minimum(costs, 1)), unlike <= allowed
 
     def _outbid(self, things: Scene, costs: np.ndarray) -> np.ndarray:

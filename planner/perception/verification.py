@@ -4,7 +4,7 @@ An object that the encoder misses has no slot to be off its goal. It still chang
 """
 
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, product
 
 import cv2
 import numpy as np
@@ -53,9 +53,12 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
         for thing in (*scene.obstacles, *reference.obstacles)
         if others_allowed or workspace.clearance(thing.slot) < 0
     ]
-    # What may be no object, or stands in a keep-out region, may shift but not come or go.
+    # What stands in a keep-out region may shift but not come or go. What may be an object must stay put.
     movable += [
-        t for a in scene.obstacles for b in reference.obstacles if (a.mask * b.mask).any() for t in (a, b)
+        thing
+        for a, b in product(scene.obstacles, reference.obstacles)
+        if a.is_object and b.is_object and (a.mask * b.mask).any()
+        for thing in (a, b)
     ]
     movable += compress(scene.obstacles, beside_arm(scene.of(scene.obstacles)))  # the arm's own fittings
     masks = [thing.mask for thing in (*scene.objects, *reference.objects, *movable)]

@@ -51,11 +51,11 @@ class Responses:
 
     def leashes(self, poses: np.ndarray) -> np.ndarray:
         """(K,): the farthest that a push may be meant to move each object."""
-        return np.where(self._counts(poses) >= self.config.wary, self.config.probe, np.inf)
+        return np.where(self.misses(poses) >= self.config.wary, self.config.probe, np.inf)
 
     def immovable(self, poses: np.ndarray) -> int | None:
         """The row of an object that has not given way to many pushes."""
-        counts = self._counts(poses)
+        counts = self.misses(poses)
         return int(counts.argmax()) if counts.max() >= self.config.most else None
 
     def rolling(self, poses: np.ndarray) -> int | None:
@@ -65,5 +65,6 @@ class Responses:
         gaps = np.abs(as_complex(poses) - self._rolled)
         return int(gaps.argmin()) if gaps.min() < self.config.rolled[0] else None
 
-    def _counts(self, poses: np.ndarray) -> np.ndarray:
+    def misses(self, poses: np.ndarray) -> np.ndarray:
+        """(K,): the pushes to which each object has not given way."""
         return (np.abs(as_complex(poses)[:, None] - self._unmoved) < self.config.same_place).sum(1)

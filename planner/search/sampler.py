@@ -64,6 +64,7 @@ class PushSampler:
     centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
     height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
     leashes: np.ndarray | float = np.inf  # m, the farthest that a stroke may set out to push each object
+    misses: np.ndarray | int = 0  # the pushes that have not moved each object
     config: SamplerConfig = SamplerConfig()
 
     @cached_property
@@ -252,11 +253,13 @@ class PushSampler:
 
     def follow_throughs(self, push: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """`push` (1, 4) with a later end, if that is allowed and the last strokes may have fallen short."""
-        if not self.failed_starts:
-            return np.zeros((0, 4))
         along, (most, share) = push[2:] - push[:2], self.config.follow_through
-        length, travel = np.linalg.norm(along), np.abs(as_complex(predicted - self.scene.poses)).max()
-        extra = min(len(self.failed_starts) * min(most, share * travel), self.max_length - length)
+        length, travels = np.linalg.norm(along), np.abs(as_complex(predicted - self.scene.poses))
+        extra = len(self.failed_starts) * min(most, share * travels.max())
+        if self._spare_run_up:  # the far side of a footprint is then a guess, however short the push
+            extra = max(extra, most * (np.broadcast_to(self.misses, travels.shape)[travels.argmax()] - 1))
+        if (extra := min(extra, self.max_length - length)) <= 0:
+            return np.zeros((0, 4))
         pushes = push[None] + extra * np.r_[0, 0, along / length]
         return pushes[self.allowed(self.scene.poses[None], pushes)]
 
