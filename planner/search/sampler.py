@@ -165,6 +165,15 @@ class PushSampler:
         return min(self.config.run_up[1], 0.15 * self.max_length) if unsure else 0.0
 
     @cached_property
+    def _spreads(self) -> np.ndarray:
+        """(K,): the share of its half width at which a stroke may meet each object.
+
+        A guessed corner that pushes keep missing is not there, so they then aim nearer the middle.
+        """
+        missed = np.broadcast_to(self.misses, len(self.scene)) * bool(self._spare_run_up) >= 2
+        return np.where(missed, 0.45, 1.05).astype(np.float32)
+
+    @cached_property
     def _nudges(self) -> np.ndarray:
         """(K,): how far a push that is meant for another may move each object."""
         placed = self._toppling.top_heavy & np.isfinite(self.assignment.tolerances[:, 0])
@@ -214,7 +223,7 @@ class PushSampler:
         points = outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
         offset = (
             hand
-            * np.minimum(np.abs(moves[:, 2]), 1.05)
+            * np.minimum(np.abs(moves[:, 2]), self._spreads[chosen])
             * ((points.imag * hand[:, None]).max(1) + self._tool.width / 2)
         )
         points = points + (self._slips[:, chosen] / direction - 1j * offset)[..., None]

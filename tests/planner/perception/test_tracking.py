@@ -10,6 +10,7 @@ import pytest
 from benchmarks.occlusion import with_arm
 from slotpush.core.setup import Fixture, KeepOut, Setup
 from slotpush.planner import Code, Planner
+from slotpush.planner.perception.tracking import Tracker
 from slotpush.sim.env import TabletopEnv
 
 HOME = (("green_square", 0.1, 0.1, 0), ("purple_l", -0.15, -0.1, 1))
@@ -80,3 +81,16 @@ def test_a_bumped_camera_is_noticed_but_not_light_or_moved_objects(oblique, shif
     for wanted in (goal, replace(goal)):  # a new goal does not mend the calibration
         plan = planner.plan(cv2.convertScaleAbs(later, alpha=gain), wanted)
         assert (plan.code == Code.CAMERA_MOVED) == moved
+
+
+def test_measured_heights_undo_a_mix_up_of_two_objects_that_look_alike(lay, planner):
+    scene = planner.goal_from_image(lay(("green_square", -0.1, 0, 0), ("green_square", 0.1, 0, 0))).scene
+
+    def standing(*heights):
+        return scene.of(
+            replace(o, height=h, measured=True) for o, h in zip(scene.objects, heights, strict=True)
+        )
+
+    tracker = Tracker(standing(0.04, 0.065))
+    tracker.accept(tracker.known)
+    assert tracker.match(standing(0.065, 0.04)).each("height").tolist() == [0.04, 0.065]

@@ -1,5 +1,7 @@
 """`reached` is checked against the pixels, whatever the slots say."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,7 +9,9 @@ import pytest
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
 from slotpush.planner import Code, Target
-from slotpush.planner.perception.verification import differences
+from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.verification import differences, verify
+from slotpush.planner.plan import Refusal
 from slotpush.sim.rendering.table_tops import surface
 
 CANVAS = Canvas((320, 320), 0.002)
@@ -60,3 +64,15 @@ def test_two_objects_that_change_places_within_one_slot_are_refused(lay, planner
     assert planner.plan(first, goal, masks=masks).status == "reached"
     plan = planner.plan(later, goal, masks=masks)
     assert plan.code == Code.OBJECTS_DIFFER and "several objects" in plan.reason
+
+
+def test_a_thing_that_may_be_an_object_must_stay_where_it_was(lay, planner):
+    def doubting_one(x):
+        scene = planner.goal_from_image(lay(("purple_l", -0.15, -0.1, 1), ("green_square", x, 0.1, 0))).scene
+        sure, other = sorted(scene.objects, key=lambda found: found.slot[0])
+        return replace(scene, objects=(sure,), obstacles=(replace(other, confidence=0.6),))
+
+    tracker, workspace = Tracker(doubting_one(0.1)), planner.setup.workspace
+    verify(doubting_one(0.1), tracker, workspace, False)
+    with pytest.raises(Refusal, match="the table differs"):
+        verify(doubting_one(0.125), tracker, workspace, False)
