@@ -31,7 +31,7 @@ class RegistrationConfig:
     crowded: float = 0.1  # the weight of a point beside something else, which may hide the true rim
     prior: tuple[float, float] = (0.008, 0.3)  # how far off the footprints' estimate may be; and in radians
     gap: float = 0.004  # a point that misses by more than this is on a part that the other picture lacks
-    parallax: float = 0.04  # or by this share of its height, since a tall rim shifts with each error in that
+    parallax: float = 0.04  # or by this share of its height, where depth checks the turn too
     part: float = 0.01  # and no miss counts for more than this
 
 
@@ -140,7 +140,7 @@ def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True)
         pose = pose - np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
     (misses,), (free,) = _misses(now, goal, pose[None])
     variances = np.linalg.inv(information).diagonal()
-    gap = max(CONFIG.gap, CONFIG.parallax * goal.heights.max())
+    gap = max(CONFIG.gap, CONFIG.parallax * goal.heights.max() * bool(len(now.cloud)))
     unmatched = (np.abs(misses[free]) > gap).sum() / len(free)
     miss = float(
         np.average(np.minimum(np.abs(misses), CONFIG.gap), weights=np.where(free, 1, CONFIG.crowded))

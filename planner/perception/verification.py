@@ -11,7 +11,7 @@ import numpy as np
 
 from slotpush.core.encoding.inputs import View
 from slotpush.core.setup import Workspace
-from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.detection import Detection, touch
 from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import grown
@@ -32,6 +32,7 @@ class DifferenceConfig:
     area: float = 4e-5  # square metres; half of what the smallest object shows
     hue: float = 0.04  # the change in a channel's share from which a part of a slot has another colour
     part: float = 0.1  # the least such part
+    colors: float = 0.27  # by which an object out of a pile may differ from its first look, from 0 to 1
     aligned: float = 0.5  # the share of their pixels that two slots have in common, if they lie alike
 
 
@@ -74,6 +75,13 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
             pixels,
         )
     for row, found in enumerate(scene.objects[: len(tracker.known)]):
+        first = tracker.known.objects[row]
+        in_pile = not tracker.follows_all and any(
+            touch(first, t) for t in reference.objects if t is not first
+        )
+        if in_pile and scene.of([found]).compare_colors(scene.of([first]))[0, 0] > CONFIG.colors:
+            reason = "The object at ({:.3f}, {:.3f}) may not be the one that was picked out of the pile."
+            raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
         if row in tracker.moved or found.hidden:
             continue
         wanted = max(reference.objects, key=lambda thing: (thing.mask * found.mask).sum())
