@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ import shapely
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.setup import Workspace
 from slotpush.planner.perception.depth import JUMP, steps
-from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.detection import Detection, touch
 from slotpush.planner.perception.segments import Segments, grown
 
 TALLEST = 0.3  # m; the limit for an object
@@ -27,6 +28,7 @@ class HazardConfig:
     glass: float = 0.035  # a wider one may be something that gives no reading
     behind: float = 0.02  # from a footprint, within which the tip comes down only where the table shows
     doubt: float = 2.0  # times the network's own doubt of a height, by which its bound may be too low
+    storey: float = 0.06  # a slot that is this tall may be only the upper or the lower part of a thing
     cells: int = 256  # along the longer side of the map of room
 
 
@@ -53,6 +55,13 @@ def survey(segments: Segments, things: Sequence[Detection], workspace: Workspace
         sum((*(thing.mask for thing in things), *segments.fixtures), 0 * segments.foreign) > 0.3, 2
     )
     ceilings = [_ceiling(thing, canvas) for thing in things]
+    tall = [t for t in things if canvas.eye is not None and not t.measured and t.height > CONFIG.storey]
+    # From colour alone, two tall slots that touch may be one thing, or one on the other.
+    ceilings += [
+        min(a.ceiling + b.ceiling, max(_bounds(grown(a.mask + b.mask > 0.5, 1), canvas), default=0))
+        for a, b in combinations(tall, 2)
+        if touch(a, b)
+    ]
     blocked = [canvas.to_points(canvas.pixels[segments.foreign > 0.7]), *(thing.extent for thing in things)]
     blocked += [_hidden_ground(thing, canvas) for thing in things if canvas.eye is not None]
     solid = np.zeros((0, 2))

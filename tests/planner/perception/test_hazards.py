@@ -1,10 +1,13 @@
 """Depth has the last word on where the tip comes down, and on how high it travels."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from slotpush.planner import Planner, Target
+from slotpush.planner.perception.hazards import survey
 
 BOX, TALL = ("match_box", 0.0, -0.05, 0.0), ("pasta_box", 0.18, 0.15, 0.3)
 
@@ -59,3 +62,12 @@ def test_the_tip_does_not_come_down_on_table_that_an_object_hides_just_behind_it
     far, near = outline[(outline @ away).argmax()], outline[(outline @ away).argmin()]
     behind, before = scene.hazards.room(np.array([far + 0.015 * away, near - 0.015 * away]))
     assert behind < 0.004 and before > 0.006
+
+
+def test_two_tall_slots_that_touch_are_cleared_as_one_on_the_other(oblique, tabletop):
+    tallest = max(tabletop.parts.values(), key=lambda part: part.height)
+    scene = Planner.load("compact", setup=oblique).goal_from_image(tabletop((tallest.name, 0, 0, 0))).scene
+    (whole,) = scene.objects
+    upper = np.arange(len(whole.mask))[:, None] < np.median(whole.mask.nonzero()[0])
+    halves = [replace(whole, mask=whole.mask * half, height=0.065, ceiling=0.07) for half in (upper, ~upper)]
+    assert survey(scene.segments, halves, oblique.workspace).ceiling >= tallest.height
