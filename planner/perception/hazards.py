@@ -48,13 +48,15 @@ class Hazards:
         return self._room[rows.clip(0, len(self._room) - 1), columns.clip(0, self._room.shape[1] - 1)]
 
 
-def survey(segments: Segments, things: Sequence[Detection], workspace: Workspace) -> Hazards:
-    """`things` are all that the encoder found on the table, whether objects or obstacles."""
+def survey(
+    segments: Segments, things: Sequence[Detection], workspace: Workspace, fixtures: Sequence[Detection] = ()
+) -> Hazards:
+    """`things` are the objects and obstacles that were found, and `fixtures` those of no stated height."""
     canvas = segments.canvas
     claimed = grown(
         sum((*(thing.mask for thing in things), *segments.fixtures), 0 * segments.foreign) > 0.3, 2
     )
-    ceilings = [_ceiling(thing, canvas) for thing in things]
+    ceilings = [_ceiling(thing, canvas) for thing in (*things, *fixtures)]
     tall = [t for t in things if canvas.eye is not None and not t.measured and t.height > CONFIG.storey]
     # From colour alone, two tall slots that touch may be one thing, or one on the other.
     ceilings += [

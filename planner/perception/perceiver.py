@@ -13,10 +13,10 @@ from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
 from slotpush.planner.perception.depth import interior_cloud
-from slotpush.planner.perception.detection import Detection, overlap, touch
+from slotpush.planner.perception.detection import Detection, overlap, prism, touch
 from slotpush.planner.perception.fixtures import without_fixtures
 from slotpush.planner.perception.frame_checks import FrameChecks
-from slotpush.planner.perception.hazards import survey
+from slotpush.planner.perception.hazards import TALLEST, survey
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import Encoder, Segments, grown
 from slotpush.planner.perception.tracking import Tracker
@@ -120,7 +120,8 @@ class Perceiver:
     def _sorted(self, found: list[Detection], segments: Segments, most: int | None) -> Scene:
         """Objects, which may be pushed, apart from obstacles, which may not. `most` objects are expected."""
         found = [thing for thing in found if thing.confidence > self.config.possible]
-        hazards = survey(segments, [t for t in found if not self._is_far_outside(t)], self._setup.workspace)
+        near, fixtures = [t for t in found if not self._is_far_outside(t)], self._unsized_fixtures(segments)
+        hazards = survey(segments, near, self._setup.workspace, fixtures)
         things, piled = self._apart(found, segments, most)
         fixed = [
             thing
@@ -139,7 +140,13 @@ class Perceiver:
         objects = self._no_more_than(
             most, [t for t in things if t not in fixed], segments, segments.sure_seam
         )
-        return Scene(tuple(objects), self._layout, segments, tuple(fixed), hazards)
+        return Scene(tuple(objects), self._layout, segments, tuple(fixed), hazards, fixtures)
+
+    def _unsized_fixtures(self, segments: Segments) -> tuple[Detection, ...]:
+        """A fixture of no stated height is measured as any other thing is."""
+        unsized = [fixture for fixture in self._setup.fixtures if not fixture.height]
+        boxes = np.any([prism(fixture.corners, TALLEST, segments.canvas) for fixture in unsized], 0)
+        return tuple(self._encoder.describe(segments, [m for m in segments.fixtures if (m * boxes).any()]))
 
     def _no_more_than(
         self, most: int | None, objects: list[Detection], segments: Segments, sure_seam: float

@@ -50,6 +50,7 @@ class Scene:
     segments: Segments | None = None
     obstacles: tuple[Detection, ...] = ()  # what reaches in over the rim, or may be no object at all
     hazards: Hazards | None = None
+    fixtures: tuple[Detection, ...] = ()  # those of the setup's that have no stated height, as they are seen
 
     def __len__(self) -> int:
         return len(self.objects)

@@ -30,8 +30,8 @@ class Reach:
 
     def __init__(self, reachable: Reachable, scene: Scene, travel_height: float) -> None:
         if isinstance(reachable, KnowsItsBody):
-            prisms = [(found.outline, found.height) for found in (*scene.objects, *scene.obstacles)]
-            reachable = reachable.among(prisms, travel_height)
+            things = (*scene.objects, *scene.obstacles, *scene.fixtures)
+            reachable = reachable.among([(found.outline, found.height) for found in things], travel_height)
         self._reachable = reachable
         self._refused: list[np.ndarray] = []
 

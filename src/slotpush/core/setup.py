@@ -91,10 +91,8 @@ class KeepOut:
 class Fixture(KeepOut):
     """Something that is fixed to the table. What is seen there is no object."""
 
-    height: float = 0.0  # where it is not given, the pusher's travel_height is taken to clear it
-    contact: bool = (
-        False  # it is a wall: objects may be pushed against it and along it, though the tool may not
-    )
+    height: float = 0.0  # where it is not given, the camera measures it
+    contact: bool = False  # objects may be pushed against it and along it, though the tool may not
 
 
 def wall_bounds(walls: Sequence[KeepOut], least: int = 1) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from slotpush.core.setup import Fixture
 from slotpush.planner import Planner, Target
 from slotpush.planner.perception.hazards import survey
 
@@ -28,6 +29,14 @@ def test_what_has_no_slot_still_sets_the_travel_height_and_is_not_touched(planne
     plan = push_right(planner, image, depth=depth, masks=masks[:1])
     assert len(plan.objects) == 1 and plan.travel_height > 0.125
     assert plan.push is None or not tabletop.table.lands(np.array(plan.push))
+
+
+@pytest.mark.parametrize("contact", [False, True])
+def test_a_fixture_with_no_stated_height_is_measured(oblique, tabletop, contact):
+    fixture = Fixture(TALL[1] - 0.07, TALL[2] - 0.07, TALL[1] + 0.07, TALL[2] + 0.07, contact=contact)
+    planner = Planner.load("compact", setup=replace(oblique, fixtures=(fixture,)))
+    plan = push_right(planner, tabletop(BOX, TALL))
+    assert len(plan.objects) == 1 and plan.travel_height > 0.125
 
 
 def test_a_hole_in_the_depth_is_not_landed_in(planner, tabletop, oblique):
