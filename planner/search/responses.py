@@ -41,6 +41,8 @@ class Responses:
         kept = ~(np.abs(self._unmoved[:, None] - gave_way) < config.same_place).any(1)
         self._unmoved = np.append(self._unmoved[kept], old[tried & still])
 
+        if (shifts[~tried] > config.rolled[0]).any():
+            return  # what was not pushed has moved too, so a hand may have moved it all
         stroke = complex(push.x1 - push.x0, push.y1 - push.y0)
         # A place where something else was, or was to be, may be a mere mix-up of twins.
         for k in np.flatnonzero((tried & ~still)[: len(new)]):

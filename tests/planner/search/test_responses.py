@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from slotpush.core.geometry import Push
 from slotpush.planner import Target
+from slotpush.planner.search.responses import Responses
 
 TARGETS = [Target("green_square", 0.1, 0.1), Target("cyan_u", 0.15, -0.1)]
 
@@ -36,3 +38,12 @@ def test_an_object_that_goes_on_after_the_stroke_stops_the_work(env, lay, planne
     image = lay(("green_square", plan.predicted[0, 0] + onward + 0.01, 0, 0))
     assert [planner.plan(image, goal).code for _ in range(2)] == [code] * 2
     assert planner.plan(lay(("green_square", 0, 0.2, 0)), goal).status == "push"
+
+
+@pytest.mark.parametrize(("other_moved", "rolling"), [(0.0, 0), (0.01, 0), (0.1, None)])
+def test_a_table_that_was_rearranged_by_hand_shows_no_roll(other_moved, rolling):
+    responses, before = Responses(), np.array([[0.0, 0, 0], [0, 0.2, 0]])
+    predicted = before + np.array([[0.02, 0, 0], [0, 0, 0]])
+    seen = before + np.array([[0.15, 0, 0], [other_moved, 0, 0]])
+    responses.record(Push(-0.04, 0, 0, 0), before, predicted, seen)
+    assert responses.rolling(seen) == rolling
