@@ -18,7 +18,7 @@ from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration, measured_height, solid_points
 from slotpush.planner.perception.detection import Detection, evenly, palette, polygon, trace
 from slotpush.planner.perception.occlusion import rejoined
-from slotpush.planner.perception.segments import SHEEN, Segments, finite, grown
+from slotpush.planner.perception.segments import LEAST_AREA, SHEEN, Segments, finite, grown
 from slotpush.planner.perception.slots import Grouping
 from slotpush.planner.perception.views import framing, whole_shape
 
@@ -103,13 +103,14 @@ class SlotEncoder:
             )
             for row, (mask, height) in enumerate(zip(masks, measured, strict=True))
         }
+        views = [_set_off(segments, mask) for mask in masks]
         found: dict[int, Detection] = {}
         omitted = [np.zeros((0, 2)) for _ in masks]
         for attempt in range(self.config.glimpses):
             if not windows:
                 break
             glimpses = np.stack(
-                [w.glimpse(view, masks[row], (everything - masks[row]).clip(0)) for row, w in windows.items()]
+                [w.glimpse(views[k], masks[k], (everything - masks[k]).clip(0)) for k, w in windows.items()]
             )
             places = np.array([(w.x, w.y, w.turn, w.half, w.height) for w in windows.values()], np.float32)
             # The graph pools a window's glimpses, of which the second is mirrored.
@@ -184,6 +185,22 @@ class SlotEncoder:
             pattern=pattern[0] + 1j * pattern[1],
             top=canvas.to_pixels(slot[:2] - offset, window.height),
         )
+
+
+def _set_off(segments: Segments, mask: np.ndarray) -> View:
+    """The view, in which whatever was cut off a mask has another colour.
+
+    From above, twins that touch show no seam, and a glimpse of either would be of both.
+    """
+    view = segments.view
+    if view.canvas.eye is not None:
+        return view
+    own = mask > 0.5
+    rest = sum((whole for whole in segments.masks if whole[own].any()), -mask)
+    if rest.clip(0).sum() < LEAST_AREA:
+        return view
+    other = cv2.resize(cv2.GaussianBlur(rest.clip(0) - mask, (0, 0), 0.7), None, fx=2, fy=2) > 0.1
+    return replace(view, image=np.where(other[..., None], view.image + np.uint8(128), view.image))
 
 
 def _mere_parts(foreign: np.ndarray, coverage: np.ndarray, view: View) -> np.ndarray:

@@ -10,6 +10,7 @@ from itertools import compress
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
@@ -162,15 +163,32 @@ def as_expected(
             if apart[row, k] < 2 * reach or shared[row, k] > 0
         }
         if excess and excess[own := max(excess, key=excess.__getitem__)] > 0.2 and expected[k].any():
-            mask, leaning = (
-                masks[partners[own]],
-                _signed_distance(expected[k]) - _signed_distance(expected[own]),
-            )
+            mask = masks[partners[own]]
             share = min(0.9 * shown[k], mask.sum() - 0.85 * shown[own]) / mask.sum()
-            taken = leaning < np.quantile(leaning[mask > 0.3], share)
+            taken = _portion(mask, share, expected[k], expected[own])
             masks[partners[own]] = mask * ~taken
             masks.append(mask * taken)
     return [mask for mask in masks if mask.sum() >= LEAST_AREA / 2]
+
+
+def _portion(mask: np.ndarray, share: float, taker: np.ndarray, keeper: np.ndarray) -> np.ndarray:
+    """The pixels that one of two silhouettes takes of a mask that holds both objects.
+
+    The prediction is a little off, so each silhouette moves onto its part, and they divide the mask again.
+    """
+    pixels = np.argwhere(mask > 0)
+    fields = [(_signed_distance(each), np.argwhere(each).mean(0)) for each in (taker, keeper)]
+    centres, weights = [centre for _, centre in fields], mask[mask > 0]
+    for _ in range(5):
+        ours, theirs = (
+            map_coordinates(field, (pixels - centre + first).T, order=1, mode="nearest")
+            for (field, first), centre in zip(fields, centres, strict=True)
+        )
+        taken = ours - theirs <= np.quantile((ours - theirs)[weights > 0.3 * weights.max()], max(share, 0))
+        centres = [np.average(pixels, 0, weights * part + 1e-9) for part in (taken, ~taken)]
+    portion = np.zeros(mask.shape, bool)
+    portion[mask > 0] = taken
+    return portion
 
 
 def as_before(masks: Sequence[np.ndarray], regions: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from slotpush.planner.perception.slots import Grouping, as_before, as_expected
 
@@ -73,3 +74,11 @@ def test_packed_objects_that_look_as_they_did_are_parted_where_they_were():
     masks = [band(5, 9), band(9, 20), band(20, 25), band(40, 50)]
     parted = as_before(masks, [band(5, 15) > 0, band(15, 25) > 0, band(41, 51) > 0])
     np.testing.assert_array_equal(parted, [band(40, 50), band(5, 15), band(15, 25)])
+
+
+def test_twins_end_to_end_are_parted_across_though_they_were_expected_askew():
+    askew = [np.roll(box(13, 10), -3, 0) > 0, np.roll(box(17, 10), 3, 0) > 0]
+    parted = as_expected([box(10, 20)], askew, 1, 12)
+    assert sorted((mask * box(10, 10)).sum() / mask.sum() for mask in parted) == pytest.approx(
+        [0, 1], abs=0.1
+    )
