@@ -5,16 +5,18 @@ symmetric for as long as it registers: one that does not, at a turn that its foo
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.perception.detection import Detection, evenly
-from slotpush.planner.perception.registration import Fit, Silhouette, best_turn, intrusions, register
+from slotpush.planner.perception.protrusions import Closeup, telling_turn
+from slotpush.planner.perception.registration import Fit, Silhouette, register
 from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.segments import Segments
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,6 @@ class PoseErrorConfig:
     unmatched: tuple[float, float, float] = (0.03, 0.11, 0.4)
     crowding: tuple[float, float] = (0.08, 0.35)  # of a rim beside others, from which it shows less of itself
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
-    intruding: float = 0.02  # depth rules out a turn at which this share more of the points is out of place
-    gain: float = 0.0002  # m by which a turn must lessen the rims' miss, to show that the object has one
     tries: int = 3
 
 
@@ -49,11 +49,26 @@ class _Turning:
     tries: int = 0
 
 
+@dataclass(eq=False)
+class _Sight:
+    found: Detection
+    segments: Segments
+
+    @cached_property
+    def silhouette(self) -> Silhouette:
+        return Silhouette(self.found, self.segments)
+
+    @cached_property
+    def closeup(self) -> Closeup:
+        return Closeup(self.found, self.segments)
+
+
 @dataclass
 class PoseErrors:
     goal: Scene
     _turning: dict[int, _Turning] = field(default_factory=dict)
-    _silhouettes: dict[tuple[bool, int], tuple[np.ndarray, Silhouette]] = field(default_factory=dict)
+    _sights: dict[tuple[bool, int], _Sight] = field(default_factory=dict)
+    _last: dict[int, tuple[tuple[object, ...], PoseError]] = field(default_factory=dict)
 
     def expect(self, turns: np.ndarray) -> None:
         """Each object has probably turned by this much since the last look."""
@@ -64,6 +79,14 @@ class PoseErrors:
         self, scene: Scene, row: int, k: int, turn: float, symmetry: int, tolerances: np.ndarray, facing: bool
     ) -> PoseError:
         """Of the object in this row, for goal k. `turn` is the footprints' estimate."""
+        key = self._sight(scene, row), k, scene.objects[row].hidden, scene.objects[row].slot.tobytes()
+        if row not in self._last or self._last[row][0] != key:  # an object at rest is measured once
+            self._last[row] = key, self._measured(scene, row, k, turn, symmetry, tolerances, facing)
+        return self._last[row][1]
+
+    def _measured(
+        self, scene: Scene, row: int, k: int, turn: float, symmetry: int, tolerances: np.ndarray, facing: bool
+    ) -> PoseError:
         found, wanted = scene.objects[row], self.goal.objects[k]
         assert scene.segments is not None
         if row in self._turning:
@@ -74,21 +97,33 @@ class PoseErrors:
             return rough
         if np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
             return rough
-        rims = self._silhouette(scene, row), self._silhouette(self.goal, k)
-        by_depth = found.measured and wanted.measured and np.isfinite(tolerances[1]) and not facing
-        if by_depth and (deep := _turn_by_depth(rims, turn)) is not None:
-            return PoseError(np.append(rough.pose[:2], deep), 1)
-        better, gain = (
-            best_turn(*rims) if abs(turn) < CONFIG.near[1] and np.isfinite(tolerances[1]) else (0, 0)
+        error, turning = self._registered(scene, row, k, rough, tolerances, facing), self._turning.get(row)
+        if np.isinf(tolerances[1]) or (abs(error.pose[2]) > CONFIG.near[1] / 2 and not turning):
+            return error
+        told = telling_turn(
+            self._sight(scene, row).closeup, self._sight(self.goal, k).closeup, error.pose, turn
         )
-        if turned := gain > CONFIG.gain:
-            turn, symmetry = better, 1
-            rough = PoseError(np.append(rough.pose[:2], turn), 1)
+        if told is None:
+            return error
+        if turning or abs(told) > CONFIG.near[1] / 2:
+            self._turning[row] = _Turning(told, turning.tries if turning else 0)
+        return PoseError(np.append(rough.pose[:2], told), 1)
+
+    def _registered(
+        self, scene: Scene, row: int, k: int, rough: PoseError, tolerances: np.ndarray, facing: bool
+    ) -> PoseError:
+        found, wanted, turn, symmetry = (
+            scene.objects[row],
+            self.goal.objects[k],
+            rough.pose[2],
+            rough.symmetry,
+        )
+        rims = self._sight(scene, row).silhouette, self._sight(self.goal, k).silhouette
         if not symmetry and (moved := register(*rims, 0.0, turns=False)).unmatched <= CONFIG.unmatched[0]:
             return PoseError(moved.pose, 0, moved.errors)
         # It may be more symmetric than its footprint seems, and then it registers as it stands.
         starts = [turn] if abs(turn) < CONFIG.near[1] else []
-        starts += [0.0] if abs(turn) > 0.1 and not (facing or turned) else []
+        starts += [0.0] if abs(turn) > 0.1 and not facing else []
         fit = min((register(*rims, start) for start in starts), key=lambda fit: fit.miss, default=None)
         if fit is None or (abs(turn) >= CONFIG.near[1] and fit.miss > CONFIG.same):
             return rough
@@ -154,27 +189,19 @@ class PoseErrors:
         by_middle, by_top = (there - here for here, there in (shown, tops))
         if found.measured and wanted.measured:
             by_top = wanted.slot[:2] - found.slot[:2]
-        crowding = max(self._silhouette(scene, row).crowding, self._silhouette(self.goal, k).crowding)
+        crowding = max(
+            self._sight(scene, row).silhouette.crowding, self._sight(self.goal, k).silhouette.crowding
+        )
         trust = np.interp(crowding, CONFIG.crowding, (1, 0))
         return found.slot[:2] + trust * by_middle + (1 - trust) * by_top
 
-    def _silhouette(self, scene: Scene, row: int) -> Silhouette:
+    def _sight(self, scene: Scene, row: int) -> _Sight:
         """Kept for as long as the object's mask is."""
         key, found = (scene is self.goal, row), scene.objects[row]
         assert scene.segments is not None
-        if key not in self._silhouettes or self._silhouettes[key][0] is not found.mask:
-            self._silhouettes[key] = found.mask, Silhouette(found, scene.segments)
-        return self._silhouettes[key][1]
-
-
-def _turn_by_depth(rims: tuple[Silhouette, Silhouette], turn: float) -> float | None:
-    """A better turn, if depth rules out both this one and none, as for a handle that shows before its mug."""
-    shares = intrusions(*rims, register(*rims, 0.0, turns=False).pose[:2], np.append(_ANGLES, turn))
-    slack = max(CONFIG.intruding, CONFIG.rival * np.ptp(shares))  # a box fits either way round, more or less
-    if min(shares[-1], shares[len(_ANGLES) // 2]) < shares.min() + slack:
-        return None
-    smooth = uniform_filter1d(shares[:-1], 3, mode="wrap")
-    return float(_ANGLES[(smooth + slack * np.abs(wrap_angle(_ANGLES - turn)) / np.pi).argmin()])
+        if key not in self._sights or self._sights[key].found.mask is not found.mask:
+            self._sights[key] = _Sight(found, scene.segments)
+        return self._sights[key]
 
 
 def _gaps(found: Detection, wanted: Detection) -> np.ndarray:

@@ -13,7 +13,6 @@ from scipy.ndimage import map_coordinates
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.geometry import as_complex, depth_in, rotate
-from slotpush.planner.perception.depth import interior_cloud
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.segments import Segments, grown
 
@@ -23,8 +22,6 @@ class RegistrationConfig:
     """Lengths are in metres, across the line of sight."""
 
     points: int = 120  # of a rim, at most
-    cloud: int = 400  # and of its depth
-    intrusion: float = 0.008  # a point this far above what the other depth shows is not in that picture
     rounds: int = 6
     noise: float = 0.001  # of a point of a rim. One that misses by much more counts for little
     independent: float = 24.0  # a rim's points err together, and are worth this many
@@ -32,11 +29,9 @@ class RegistrationConfig:
     prior: tuple[float, float] = (0.008, 0.3)  # how far off the footprints' estimate may be; and in radians
     gap: float = 0.004  # a point that misses by more than this is on a part that the other picture lacks
     parallax: float = 0.04  # or by this share of its height, where depth checks the turn too
-    part: float = 0.01  # and no miss counts for more than this
 
 
 CONFIG = RegistrationConfig()
-_TURNS = np.radians(np.arange(-40, 41, 5))
 _FINE, _PAD = 4, 12  # a rim is traced at this many times a mask's resolution, with these pixels round it
 
 
@@ -59,30 +54,14 @@ class Silhouette:
         inside = (cv2.resize(mask, None, fx=_FINE, fy=_FINE) > 0.5 * mask.max()).view(np.uint8)
         outer, inner = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in (1 - inside, inside))
         self._distance = cv2.blur(outer - inner, (3, 3)) * (self.canvas.pitch / _FINE)
-        others = segments.coverage + segments.foreign - found.mask > 0.4
-        if segments.view.unseen is not None:
-            others |= segments.view.unseen[::2, ::2]
-        self._crowded = grown(np.pad(others, _PAD, constant_values=True)[box], 2)
+        self._crowded = grown(np.pad(segments.others(found.mask), _PAD, constant_values=True)[box], 2)
         rim = np.vstack(cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
         pixels = (rim[:: len(rim) // CONFIG.points + 1] + 0.5) / _FINE - 0.5 + self._corner
         self.heights = _heights(found, pixels, self.canvas)
         self.points = self.canvas.to_points(pixels, self.heights) - self.centre
         self.offsets, self.free = self.read(pixels)
         self.crowding = 1 - float(self.free.mean())
-        cloud, heights = interior_cloud(segments.view, found.mask), segments.view.height_map
-        self.cloud = cloud[:: len(cloud) // CONFIG.cloud + 1] - np.append(self.centre, 0)
-        # The highest that anything can be along each pixel's ray.
-        self._surface = (
-            None if heights is None else cv2.dilate(np.nan_to_num(heights, nan=9), np.ones((5, 5), np.uint8))
-        )
-
-    def intruded(self, places: np.ndarray, heights: np.ndarray) -> np.ndarray:
-        """The share of the points (..., N, 2) that lie where this picture's depth saw nothing."""
-        assert self._surface is not None
-        pixels = np.moveaxis(2 * self.canvas.to_pixels(places, heights) + 0.5, -1, 0)[::-1]
-        return np.mean(
-            heights > map_coordinates(self._surface, pixels, order=0, mode="nearest") + CONFIG.intrusion, -1
-        )
+        self.measured = found.measured
 
     def read(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At pixels (..., 2): the distance outside the rim, and whether nothing else shows near."""
@@ -97,29 +76,6 @@ def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray
     apart = np.maximum(-depth_in(found.outline, as_complex(canvas.to_points(pixels[:, None], levels))), 0)
     weights = np.exp((apart.min(1, keepdims=True) - apart) / CONFIG.noise)
     return weights @ levels / weights.sum(1)
-
-
-def best_turn(now: Silhouette, goal: Silhouette) -> tuple[float, float]:
-    """Of the small turns, that at which the rims miss least; and by how many metres less than at none.
-
-    A handle is a small share of a rim, and all that shows a mug's turn. So large misses count most here.
-    """
-    poses, steps = np.column_stack([np.tile(goal.centre, (len(_TURNS), 1)), _TURNS]), 0.001 * np.eye(3)
-    for _ in range(2):
-        misses, free = _misses(now, goal, np.vstack([poses, poses + steps[0], poses + steps[1]]))
-        here, *beside = np.split(misses, 3)
-        slopes = (np.stack(beside, 1) - here[:, None]) / 0.001
-        weighted = (
-            slopes
-            * (np.where(free[: len(poses)], 1, CONFIG.crowded) / (1 + np.square(here / CONFIG.gap)))[:, None]
-        )
-        poses[:, :2] -= np.linalg.solve(
-            weighted @ slopes.swapaxes(1, 2) + np.eye(2), weighted @ here[..., None]
-        )[..., 0]
-    misses, free = _misses(now, goal, poses)
-    worst = np.minimum(np.abs(misses), np.where(free, CONFIG.part, CONFIG.gap / 2))
-    costs = np.sqrt(np.square(worst).mean(1)) + 1e-4 * np.abs(_TURNS)  # of two equal turns, the smaller
-    return float(poses[costs.argmin(), 2]), float(costs[len(costs) // 2] - costs.min())
 
 
 def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True) -> Fit:
@@ -140,19 +96,12 @@ def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True)
         pose = pose - np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
     (misses,), (free,) = _misses(now, goal, pose[None])
     variances = np.linalg.inv(information).diagonal()
-    gap = max(CONFIG.gap, CONFIG.parallax * goal.heights.max() * bool(len(now.cloud)))
+    gap = max(CONFIG.gap, CONFIG.parallax * goal.heights.max() * now.measured)
     unmatched = (np.abs(misses[free]) > gap).sum() / len(free)
     miss = float(
         np.average(np.minimum(np.abs(misses), CONFIG.gap), weights=np.where(free, 1, CONFIG.crowded))
     )
     return Fit(pose, np.sqrt([variances[:2].sum(), variances[2]]), float(unmatched), miss)
-
-
-def intrusions(now: Silhouette, goal: Silhouette, place: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """For each turn, the share of either picture's points that the other's depth rules out."""
-    there = rotate(now.cloud[:, :2], turns[:, None]) + place
-    here = rotate(goal.cloud[:, :2] + goal.centre - place, -turns[:, None]) + now.centre
-    return goal.intruded(there, now.cloud[:, 2]) + now.intruded(here, goal.cloud[:, 2])
 
 
 def _misses(now: Silhouette, goal: Silhouette, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -43,6 +43,11 @@ class Segments:
     def coverage(self) -> np.ndarray:
         return sum((*self.masks, *self.fixtures), np.zeros_like(self.foreign)).clip(max=1)
 
+    def others(self, mask: np.ndarray) -> np.ndarray:
+        """The pixels that show something else than a mask's object or the table, or lie outside the frame."""
+        others = self.coverage + self.foreign - mask > 0.4
+        return np.asarray(others if self.view.unseen is None else others | self.view.unseen[::2, ::2])
+
     def solidity(self, mask: np.ndarray) -> float:
         """How sure the segmenter is that the inside of a mask shows an object. A sheen is hazy throughout."""
         inside = ~grown(mask < 0.1, 2)
