@@ -112,6 +112,11 @@ class History:
         """The goal is reached, or someone has moved things: what was tried before no longer counts."""
         self.best_cost, self.last, self.failed_starts = np.inf, None, []
 
+    def unbind(self) -> None:
+        """The goal's picture has been read anew, so all that was known by an object's row is void."""
+        self.try_again()
+        self.goal_slots, self.agenda, self.warm_start = None, None, WarmStart()
+
     def try_again(self) -> None:
         """Whatever made the planner give up may have been mended."""
         self.start_afresh()

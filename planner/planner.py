@@ -242,7 +242,11 @@ class Planner:
             history.tracker = Tracker(history.goal.scene, others_allowed=history.goal.others == "free")
         if not executed:
             history.tracker.expected = history.tracker.last
-        return self._perceiver.look(frame, history.tracker)
+        known = history.tracker.known
+        scene = self._perceiver.look(frame, history.tracker)
+        if history.tracker.known is not known:
+            history.unbind()
+        return scene
 
     def _assign(self, scene: Scene, executed: bool, history: History) -> tuple[Scene, Assignment]:
         """Where each object must go."""
@@ -291,7 +295,7 @@ class Planner:
             history.start_afresh()
             reason = "The goal is met." if verdicts else "Every object is within tolerance of its goal."
             return Plan(Code.REACHED, reason, grasp=next((v.grasp for v in verdicts if v.grasp), None))
-        if not (((unmet | lacking) & ~hidden) | Sight(scene, assignment).hiders(unmet | doubtful)).any():
+        if not (((unmet | lacking) & ~hidden) | Sight(scene, assignment, unmet | doubtful).hiders).any():
             x, y, _ = scene.poses[(unmet | doubtful).argmax()]
             raise Refusal(
                 Code.OCCLUDED, f"The object at ({x:.3f}, {y:.3f}) is hidden, and may not be at its goal."

@@ -120,7 +120,7 @@ class SlotEncoder:
             for (row, window), read in zip(list(windows.items()), zip(*outputs, strict=True), strict=True):
                 thing = self._detection(segments, masks[row], window, measured[row], read)
                 # The network is apt to leave out a handle or a prong, which the frame plainly shows.
-                parts = _thin_parts(thing, segments.canvas), _parts_beyond(thing, clouds[row])
+                parts = _thin_parts(thing, segments), _parts_beyond(thing, clouds[row])
                 omitted[row] = np.vstack([omitted[row], *parts])
                 shown = np.vstack([clouds[row], omitted[row]])
                 found[row] = replace(thing, extent=np.vstack([thing.extent, shown]))
@@ -227,13 +227,17 @@ def _parts_beyond(found: Detection, cloud: np.ndarray) -> np.ndarray:
     return np.asarray(cloud[KDTree(beyond).query(cloud)[0] < 2 * BEYOND])
 
 
-def _thin_parts(found: Detection, canvas: Canvas) -> np.ndarray:
-    """The places (N, 2) of thin parts that show beyond the footprint's prism, if they are halfway up."""
+def _thin_parts(found: Detection, segments: Segments) -> np.ndarray:
+    """The places (N, 2) of thin parts that show beyond the footprint's prism, if they are halfway up.
+
+    A sliver along a neighbour is that neighbour's own edge.
+    """
+    canvas = segments.canvas
     mask, side = found.mask > 0.5, round(THIN / canvas.pitch) | 1
     body = cv2.morphologyEx(
         mask.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     )
-    thin = mask & ~body.view(bool)
+    thin = mask & ~body.view(bool) & ~grown(segments.others(found.mask), 2)
     beyond = thin & ~grown(found.silhouette(canvas), 2)
     if beyond.sum() < 3:
         return np.zeros((0, 2))

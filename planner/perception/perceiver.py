@@ -71,8 +71,10 @@ class Perceiver:
             scene = self._sorted([*kept, *found], segments, count)
             if tracker is not None:
                 _check_limit(scene)
-                if tracker.last is None and count and len(scene) != count:
-                    tracker.consider(self._recounted(tracker.known, len(scene)), scene)
+                if tracker.picture and count and len(scene) != count:
+                    tracker.consider(
+                        self._recounted(tracker.picture, len(scene), tracker.last is None), scene
+                    )
                 scene = tracker.match(scene)
                 self._camera.check_objects(scene, tracker)
                 tracker.accept(scene)
@@ -92,6 +94,7 @@ class Perceiver:
     def begin(self, frame: Frame) -> Tracker:
         """For a goal with no picture, the first frame says what the objects are."""
         tracker = Tracker(scene := self.reference(frame))
+        tracker.picture = None  # the goal is tied to this very reading
         assert scene.segments is not None
         with _about(scene.segments.view):
             self._camera.check_grain(scene.segments, tracker)
@@ -164,12 +167,13 @@ class Perceiver:
             objects = [*(thing for thing in objects if thing not in (a, b)), self._joined(a, b, segments)]
         return objects
 
-    def _recounted(self, known: Scene, count: int) -> Scene:
+    def _recounted(self, known: Scene, count: int, first: bool) -> Scene:
         """The likeliest other reading of a goal's picture, if it is to hold this many objects."""
         segments = known.segments
         assert segments is not None
         if count < len(known):
-            return known.of(self._no_more_than(count, list(known.objects), segments, 1.0))
+            sure_seam = 1.0 if first else segments.sure_seam
+            return known.of(self._no_more_than(count, list(known.objects), segments, sure_seam))
         doubtful = [t for t in known.obstacles if not (t.is_object or self._is_outside(t, segments))]
         more = sorted(doubtful, key=lambda thing: -thing.confidence)[: count - len(known)]
         others = tuple(thing for thing in known.obstacles if thing not in more)

@@ -98,11 +98,13 @@ class PoseErrors:
         if np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
             return rough
         error, turning = self._registered(scene, row, k, rough, tolerances, facing), self._turning.get(row)
-        if np.isinf(tolerances[1]) or (abs(error.pose[2]) > CONFIG.near[1] / 2 and not turning):
+        if np.isinf(tolerances[1]) or abs(error.pose[2]) > CONFIG.near[1] / 2:
             return error
-        told = telling_turn(
-            self._sight(scene, row).closeup, self._sight(self.goal, k).closeup, error.pose, turn
-        )
+        canvas = scene.segments.canvas
+        if any(found.mask[other.silhouette(canvas)].any() for other in scene.objects if other.hidden):
+            return error  # what sticks out may be the other's
+        closeups = self._sight(scene, row).closeup, self._sight(self.goal, k).closeup
+        told = telling_turn(*closeups, error.pose, turn, symmetry > 1)
         if told is None:
             return error
         if turning or abs(told) > CONFIG.near[1] / 2:

@@ -20,7 +20,9 @@ from slotpush.planner.perception.segments import Segments, grown
 class ProtrusionConfig:
     """Areas are in square metres, of what one picture shows and the other rules out."""
 
-    misses: tuple[float, float] = (0.0008, 0.006)  # m that a rim misses by anyway, and the most that counts
+    # Metres that a rim misses by anyway; and that of a symmetric thing, whose ends are never quite alike.
+    slack: tuple[float, float] = (0.0008, 0.003)
+    most: float = 0.006  # m; no miss counts for more
     above: float = 0.012  # m by which a point of depth must stand over the other picture's surface
     contrast: float = 25.0  # grey levels by which the colours must bear a miss out
     unconfirmed: float = 0.2  # the weight of a miss that they do not
@@ -105,19 +107,20 @@ class Closeup:
         return np.asarray((heights > self.read(self._surface, places, heights) + CONFIG.above).sum(1))
 
 
-def telling_turn(now: Closeup, goal: Closeup, pose: np.ndarray, guess: float) -> float | None:
+def telling_turn(
+    now: Closeup, goal: Closeup, pose: np.ndarray, guess: float, symmetric: bool
+) -> float | None:
     """A turn that the pictures allow, if they rule out this pose's. `guess` is the footprints' turn."""
     if not (len(now.rim) and len(goal.rim)):
         return None
     poses = _placed(now, goal, pose[:2], np.array([pose[2], 0.0]), 4)
     confirmed, printed = _changes(now, goal, poses[1, :2] - now.centre)
-    evidence, weights = CONFIG.evidence[printed], np.where(confirmed, 1, CONFIG.unconfirmed)
-    (against,), (in_all,) = _areas(now, goal, poses[:1], np.stack([confirmed, weights]))
+    evidence, slack = CONFIG.evidence[printed], CONFIG.slack[bool(symmetric)]
+    weights = np.stack([confirmed, np.where(confirmed, 1, CONFIG.unconfirmed)])
+    (against,), (in_all,) = _areas(now, goal, poses[:1], weights, slack)
     if against < evidence:
         return None
-    sure, all_told = _areas(
-        now, goal, _placed(now, goal, poses[1, :2], _TURNS, 2), np.stack([confirmed, weights])
-    )
+    sure, all_told = _areas(now, goal, _placed(now, goal, poses[1, :2], _TURNS, 2), weights, slack)
     best = (all_told + CONFIG.prior * np.abs(wrap_angle(_TURNS - guess))).argmin()
     plain = (
         abs(_TURNS[best] - pose[2]) > CONFIG.least
@@ -167,10 +170,10 @@ def _misses(now: Closeup, goal: Closeup, poses: np.ndarray) -> np.ndarray:
     return np.hstack([goal.outside(there, heights).min(1), now.outside(here, heights).min(1)])
 
 
-def _areas(now: Closeup, goal: Closeup, poses: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _areas(now: Closeup, goal: Closeup, poses: np.ndarray, weights: np.ndarray, slack: float) -> np.ndarray:
     """(W, C): what tells against each pose, for each set of `weights` of the rims' points."""
-    (slack, most), places, turns = CONFIG.misses, poses[:, None, :2], poses[:, 2:]
-    rims = (_misses(now, goal, poses) - slack).clip(0, most) * np.r_[now.spacing, goal.spacing]
+    places, turns = poses[:, None, :2], poses[:, 2:]
+    rims = (_misses(now, goal, poses) - slack).clip(0, CONFIG.most) * np.r_[now.spacing, goal.spacing]
     there = goal.ruled_out(rotate(now.cloud[:, :2] - now.centre, turns) + places, now.cloud[:, 2])
     here = now.ruled_out(rotate(goal.cloud[:, :2] - places, -turns) + now.centre, goal.cloud[:, 2])
     return np.asarray(weights @ rims.T + now.cell * there + goal.cell * here)

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
-from slotpush.planner.perception.detection import CONFIDENT, Detection, touch
+from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, touch
 from slotpush.planner.perception.scene import HEIGHT_NOISE, Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
 from slotpush.planner.perception.slots import as_before, as_expected, as_large_as
@@ -47,6 +47,7 @@ class Tracker:
     def __init__(self, known: Scene, others_allowed: bool = False) -> None:
         self.known, self.others_allowed = known, others_allowed
         self.reference = known  # the whole of that look, even once only some of its objects are followed
+        self.picture: Scene | None = known  # as it was first read, while that reading may be changed
         self.last: Scene | None = None
         self.expected: Scene | None = None
         self.interfered = False  # whether the last look showed a change that no push explains
@@ -54,18 +55,24 @@ class Tracker:
         self._cover = 0.0  # square metres, of the objects that are not followed one by one
         self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
-    def consider(self, reading: Scene, first: Scene) -> None:
-        """Know the objects by another reading of the goal's picture, if that one alone fits the first look.
+    def consider(self, reading: Scene, scene: Scene) -> None:
+        """Start again with another reading of the goal's picture, if that one alone fits this look.
 
         What the two readings differ in must stand elsewhere. Pushing it will then show that it is one body.
+        After the first look an object may merely be hidden, so the new reading must fit better.
         """
-        if len(reading) == len(first):
-            costs, fitting = Tracker(reading)._costs(first, np.zeros(len(first), bool))
-            rows, ks = linear_sum_assignment(costs)
-            new = np.array([reading.objects[k] not in self.known.objects for k in ks])
-            apart = np.linalg.norm(first.poses[rows, :2] - reading.poses[ks, :2], axis=1)
-            if fitting[rows, ks].all() and (apart[new] > self.config.moved_by_hand).all():
-                self.known = self.reference = reading
+        if len(reading) != len(scene):
+            return
+        costs, fitting = Tracker(reading)._costs(scene, np.zeros(len(scene), bool))
+        rows, ks = linear_sum_assignment(costs)
+        new = np.array([reading.objects[k] not in self.known.objects for k in ks])
+        apart = np.linalg.norm(scene.poses[rows, :2] - reading.poses[ks, :2], axis=1)
+        before, after = (scene.compare(each, light=self.config.light)[1] for each in (self.known, reading))
+        better = self.last is None or after[rows, ks] < before[rows].min(1)
+        elsewhere = len(reading) == len(self.picture or ()) or apart > self.config.moved_by_hand
+        if fitting[rows, ks].all() and (new & better & elsewhere).sum() == new.sum():
+            self.known = self.reference = reading
+            self.last, self.expected, self.moved = None, None, set()
 
     def follow_only(self, rows: list[int]) -> Scene:
         """Let the others be read as more objects or fewer, while they cover as much of the table.
@@ -260,15 +267,18 @@ class Tracker:
         canvas, thing = scene.segments.canvas, (self.expected or self.known).objects[k]
         taller = [other for other in shown if canvas.eye and other.height > 1.3 * thing.height + 0.01]
         hidden = sum((other.mask for other in taller), 0 * scene.segments.foreign)
-        guesses = [(thing, hidden + scene.segments.foreign, self.config.hidden)] if self.expected else []
+        astray = self.expected is None or _is_elsewhere(thing, taller, scene.segments)
+        guesses = [] if astray else [(thing, hidden + scene.segments.foreign, self.config.hidden)]
         if self.expected is not None and thing.disturbed and scene.obstacles:
             unread = sum((other.mask for other in scene.obstacles if not other.is_object), 0 * hidden)
             guesses.append((thing, unread, 0.5))
-        if self.expected is None or thing.disturbed:
+        if astray or thing.disturbed:
             error = self.config.astray / 6
             guesses += [
                 (_behind(other, thing, scene, error), hidden, 1 - self.config.hidden) for other in taller
             ]
+        if astray and self.expected:  # the prediction is still the best guess, if no other is possible
+            guesses.append((thing, hidden + scene.segments.foreign, self.config.hidden))
         for guess, cover, least in guesses:
             if (
                 cover.max() > 0.5
@@ -348,6 +358,12 @@ def beside_arm(scene: Scene) -> np.ndarray:
     assert scene.segments is not None
     edge = scene.segments.beside_foreign
     return np.array([edge.any() and found.mask[edge].sum() > 1 for found in scene.objects], bool)
+
+
+def _is_elsewhere(thing: Detection, hiders: list[Detection], segments: Segments) -> bool:
+    """Whether its place is mostly another's, or shows mostly bare table."""
+    taken = segments.others(np.zeros_like(segments.foreign))[thing.silhouette(segments.canvas)]
+    return bool(taken.sum() < 0.4 * len(taken)) or any(overlap(thing, other) > 0.5 for other in hiders)
 
 
 def _behind(hider: Detection, thing: Detection, scene: Scene, error: float) -> Detection:

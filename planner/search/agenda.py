@@ -1,7 +1,7 @@
 """What to work on now. A goal may have to be reached in stages, each with its own cost."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from slotpush.planner.search.traffic import Traffic
 
 Stage = tuple[int, int | None]  # of the assembly; and the object that is going round a keep-out region
 
-# Pushes without progress, after which blockers no longer come first, a way round is chosen anew, and part
-# of an assembly is taken apart.
+# Pushes without progress, after which blockers no longer come first and what half hides an object moves
+# aside, a way round is chosen anew, and part of an assembly is taken apart.
 UNBLOCK, REROUTE, DISMANTLE = 3, 5, 9
 
 
@@ -44,13 +44,21 @@ class Agenda:
         assignment, stage = self.assembly.aims(scene, assignment, fruitless >= DISMANTLE)
         if passage := self._traffic.passage(scene, assignment, fruitless >= REROUTE):
             assignment, more = passage.assignment, [*more, passage.cost]
-        sight = Sight(scene, assignment)
+        unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
+        sight = Sight(
+            scene, assignment, hidden & scene.each("disturbed") | unmet & (hidden | (fruitless >= UNBLOCK))
+        )
         barred = [region for region in regions if region not in look.setup.walls]
         cost = total([*built_in_costs(assignment, scene.radii, barred, look.setup.workspace), sight, *more])
-        unmet = ~assignment.met(scene.poses) | sight.hiders(scene.each("hidden"))
+        if (hiders := sight.hiders).any():  # their own goals do not say where they would be out of the way
+            freed = replace(assignment, tolerances=np.where(hiders[:, None], np.inf, assignment.tolerances))
+            poses = np.where(
+                hiders[:, None], aimed(freed, scene.poses, cost, regions)[0].poses, assignment.poses
+            )
+            assignment, unmet = replace(assignment, poses=poses), unmet | hiders
         if open_ended or passage:
             assignment, helps = aimed(assignment, scene.poses, cost, regions)
-            helps &= ~scene.each("hidden")
+            helps &= ~hidden
             unmet |= helps if helps.any() else True
             if passage and (helps & passage.blockers).any() and fruitless < UNBLOCK:
                 unmet = helps & passage.blockers

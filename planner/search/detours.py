@@ -35,7 +35,7 @@ class Detour:
         """`radius` is the object's bounding circle's. `others` (N, 3) are the x, y and radius of more."""
         self._half, (self._points, starts, ends, lengths) = workspace.half, _grid(workspace)
         points = self._points.reshape(-1, 2)
-        rooms = np.min([region.distance(points) for region in regions], axis=0)
+        rooms = np.min([np.full(len(points), np.inf), *(region.distance(points) for region in regions)], 0)
         lacking = np.maximum(radius + ROOM - np.minimum(rooms, workspace.clearance(points)), 0)
         # No step of the grid may leap a thin region.
         weights = 1 + CRAMPED * lacking / ROOM + BARRED * (rooms < max(THINNEST * radius, lengths.max() / 2))

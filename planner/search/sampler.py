@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.core.setup import KeepOut, Setup
 from slotpush.core.tool import Tool, stroke_frame
 from slotpush.planner.assignment import Assignment
-from slotpush.planner.perception.detection import evenly, touch
+from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.safety import clear_to_land
+from slotpush.planner.search.blind_spots import BlindSpots
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 from slotpush.planner.search.jamming import Jamming
 from slotpush.planner.search.toppling import Toppling
@@ -73,12 +73,15 @@ class PushSampler:
 
         A stroke that moved nothing may have come down on an object that is not quite where it seems.
         """
-        config, errors = self.config, self.scene.each("error")
-        unsure = config.per_error * np.maximum(errors - config.sharp, 0) + self.setup.pusher.tip_error
-        unsure += config.screened * self._screens
-        return (config.clearance + unsure + config.caution * min(len(self.failed_starts), 2)).astype(
-            np.float32
-        )
+        least = self.config.clearance + self.config.caution * min(len(self.failed_starts), 2)
+        unsure = np.where(self._blind_spots.unseen, self.scene.each("error"), self._doubts)
+        return (least + unsure + self.setup.pusher.tip_error).astype(np.float32)
+
+    @cached_property
+    def _doubts(self) -> np.ndarray:
+        """(K,): how far past its outline each object may reach."""
+        excess = np.maximum(self.scene.each("error") - self.config.sharp, 0)
+        return self.config.per_error * excess + self.config.screened * self._blind_spots.screens
 
     @cached_property
     def _slips(self) -> np.ndarray:
@@ -91,15 +94,8 @@ class PushSampler:
         return np.stack([0 * slips, slips, -slips])
 
     @cached_property
-    def _screens(self) -> np.ndarray:
-        """The height of the tallest object that hides some of each one's base. That edge is a mere guess."""
-        scene, heights = self.scene, np.zeros(len(self.scene))
-        if scene.segments is not None and scene.segments.canvas.eye is not None:
-            distances = np.linalg.norm(scene.segments.canvas.lean(scene.poses[:, :2]), axis=1)
-            for near, far in combinations(distances.argsort().tolist(), 2):
-                if touch(scene.objects[near], scene.objects[far]):
-                    heights[far] = max(heights[far], scene.objects[near].height)
-        return heights
+    def _blind_spots(self) -> BlindSpots:
+        return BlindSpots(self.scene)
 
     @cached_property
     def hidden(self) -> np.ndarray:
@@ -158,11 +154,15 @@ class PushSampler:
         return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
 
     @cached_property
-    def _spare_run_up(self) -> float:
-        """What every proposal leaves of the longest stroke, so that it can start further back."""
+    def _guessed(self) -> bool:
+        """Whether colour alone shows a slanted view, so that the far side of a footprint is a guess."""
         view = self.scene.segments and self.scene.segments.view
-        unsure = view and view.canvas.eye is not None and view.height_map is None and self.setup.pusher.lifts
-        return min(self.config.run_up[1], 0.15 * self.max_length) if unsure else 0.0
+        return bool(view and view.canvas.eye is not None and view.height_map is None)
+
+    @cached_property
+    def _run_up(self) -> float:
+        """What every proposal leaves of the longest stroke, so that it can start further back."""
+        return min(self.config.run_up[self._guessed], 0.15 * self.max_length) * self.setup.pusher.lifts
 
     @cached_property
     def _spreads(self) -> np.ndarray:
@@ -170,7 +170,7 @@ class PushSampler:
 
         A guessed corner that pushes keep missing is not there, so they then aim nearer the middle.
         """
-        missed = np.broadcast_to(self.misses, len(self.scene)) * bool(self._spare_run_up) >= 2
+        missed = np.broadcast_to(self.misses, len(self.scene)) * self._guessed >= 2
         return np.where(missed, 0.45, 1.05).astype(np.float32)
 
     @cached_property
@@ -199,7 +199,7 @@ class PushSampler:
         Once the work has `stalled`, the others get their turn.
         """
         shown = unmet & ~self.hidden
-        clear = shown & (self._screens == 0)
+        clear = shown & (self._blind_spots.screens == 0)
         return clear if clear.any() and not stalled else shown
 
     def needs(self, poses: np.ndarray) -> np.ndarray:
@@ -236,7 +236,7 @@ class PushSampler:
         offs = np.array(self.config.back_offs, np.float32)
         landings = _strokes(start[:, None] - offs * direction[:, None], direction[:, None])
         off = offs[clear_to_land(landings, self.scene, self.setup).argmax(1)] * self._as_seen(poses)
-        length = np.minimum(length + off, self.max_length - self._spare_run_up)
+        length = np.minimum(length + off, self.max_length - self._run_up)
         start = start - off * direction
         length = np.minimum(length, self._jamming.longest(poses, _strokes(start, length * direction)) - 1e-5)
         return _strokes(start, np.maximum(length, self.config.least_travel) * direction)
@@ -250,8 +250,7 @@ class PushSampler:
             return np.zeros((0, 4))
         along = push[2:] - push[:2]
         length = np.linalg.norm(along)
-        most = max(self.config.run_up[0], self._spare_run_up)
-        extra = np.linspace(0, np.clip(self.max_length - length, 0, most), 5)[1:]
+        extra = np.linspace(0, np.clip(self.max_length - length, 0, self._run_up), 5)[1:]
         pushes = push - extra[:, None] * np.r_[along / length, 0, 0]
         pushes = pushes[self.allowed(self.scene.poses[None].repeat(len(pushes), 0), pushes)]
         points = (as_complex(self.scene.poses)[:, None] + self._outlines).ravel()
@@ -265,7 +264,7 @@ class PushSampler:
         along, (most, share) = push[2:] - push[:2], self.config.follow_through
         length, travels = np.linalg.norm(along), np.abs(as_complex(predicted - self.scene.poses))
         extra = len(self.failed_starts) * min(most, share * travels.max())
-        if self._spare_run_up:  # the far side of a footprint is then a guess, however short the push
+        if self._guessed:  # however short the push
             extra = max(extra, most * (np.broadcast_to(self.misses, travels.shape)[travels.argmax()] - 1))
         if (extra := min(extra, self.max_length - length)) <= 0:
             return np.zeros((0, 4))
@@ -280,6 +279,8 @@ class PushSampler:
         allowed = (rooms.min(1) >= 0) & (length[:, 0] <= self._jamming.longest(poses, pushes))
         allowed &= ~self._overruns(places, pushes, rooms) & ~self._toppling.rolls(poses, pushes)
         allowed &= ~self._toppling.tips(poses, pushes, tool)
+        reach = tool.span + self.setup.pusher.tip_error + self.config.clearance
+        allowed &= ~self._blind_spots.hold(poses, start, reach, self._doubts)
         for region in self.keep_out:
             allowed &= ~region.crossed(
                 rods[..., :2], rods[..., 2:], tool.radius + self.setup.pusher.tip_error
@@ -353,7 +354,7 @@ class PushSampler:
         jams = (room < error.max(1) - self.config.jam_error) | self._jamming.wedges(
             before, pushes, after, error
         )
-        return allowed.all(1) & ~jams
+        return allowed.all(1) & ~jams & ~self._toppling.rams(before, pushes, aimed, self._tool)
 
 
 def _strokes(starts: np.ndarray, along: np.ndarray) -> np.ndarray:

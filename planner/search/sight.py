@@ -18,7 +18,9 @@ TOLERATED = 0.5  # of an object's half width may be hidden for nothing
 class Sight:
     """The cost of what hides what, beyond what the goal itself asks for."""
 
-    def __init__(self, scene: Scene, assignment: Assignment) -> None:
+    def __init__(self, scene: Scene, assignment: Assignment, wanted: np.ndarray) -> None:
+        """`wanted` (K,) are the objects that must come into view."""
+        self._wanted = wanted
         self._scene, self._goals = scene, assignment.poses
         self._bound = np.isfinite(assignment.tolerances[:, 0])
         self._eye = scene.segments.canvas.eye if scene.segments else None
@@ -29,7 +31,7 @@ class Sight:
         self._stretch = (heights[self._tall] - heights[self._low]) / np.maximum(
             level - heights[self._tall], 0.05
         )
-        self._weights = np.where(scene.each("hidden"), WHILE_HIDDEN, WEIGHT)[self._low]
+        self._weights = np.where(wanted, WHILE_HIDDEN, WEIGHT)[self._low]
         done = assignment.met(scene.poses) & ~scene.each("disturbed")
         self._weights[done[self._low]] = WHEN_DONE
 
@@ -38,12 +40,13 @@ class Sight:
             return np.zeros(len(poses))
         return np.maximum(self._depths(poses) - self._allowed, 0) @ self._weights
 
-    def hiders(self, hidden: np.ndarray) -> np.ndarray:
-        """(K,): which objects stand before any of these, and need not."""
+    @property
+    def hiders(self) -> np.ndarray:
+        """(K,): which objects stand before a wanted one, and need not."""
         if not len(self._tall):
-            return np.zeros(len(hidden), bool)
-        covering = hidden[self._low] & (self._depths(self._scene.poses) > self._allowed)
-        return np.isin(np.arange(len(hidden)), self._tall[covering])
+            return np.zeros(len(self._scene), bool)
+        covering = self._wanted[self._low] & (self._depths(self._scene.poses) > self._allowed)
+        return np.isin(np.arange(len(self._scene)), self._tall[covering])
 
     @cached_property
     def _allowed(self) -> np.ndarray:

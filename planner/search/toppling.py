@@ -21,6 +21,7 @@ class ToppleConfig:
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
     # and lengthwise if it is this far from square.
     slant: tuple[float, float] = (1.45, np.radians(76))
+    long: float = 0.1  # m; where a longer stroke leaves its object is unsure
     harmless: float = 0.015  # m that any stroke may go on after it touches
     # A bent object is this many times as long as it is thick, its middle lies this many thicknesses off the
     # line between its ends, and it is at least this many thicknesses tall.
@@ -63,6 +64,17 @@ class Toppling:
             slanted = np.ptp(shape.real, axis=1) / 2 > square * self._levers[k].min()
             tips |= (depth > self.config.harmless) & slanted & (np.abs(thin.real) > np.cos(lengthwise))
         return tips
+
+    def rams(self, poses: np.ndarray, pushes: np.ndarray, aimed: np.ndarray, tool: Tool) -> np.ndarray:
+        """Which long strokes (C, 4) would drive their object into a slender one, if it stayed on the tip."""
+        along, rams = as_complex(pushes[:, 2:] - pushes[:, :2]), np.zeros(len(pushes), bool)
+        width = self._levers.mean(1)[aimed]
+        carried = as_complex(pushes[:, 2:]) + np.exp(1j * np.angle(along)) * (tool.radius + width)
+        for k in np.flatnonzero(self.slender):
+            points = as_complex(self.scene.outlines[k]) * np.exp(1j * poses[:, k, 2:])
+            gaps = np.abs(points + (as_complex(poses[:, k]) - carried)[:, None]).min(1)
+            rams |= (gaps < width) & (aimed != k)
+        return rams & (np.abs(along) > self.config.long)
 
     @cached_property
     def _levers(self) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Objects go round keep-out regions one at a time, since two that meet in a passage jam it.
 
+When pushes no longer help, an object that others stand in the way of gets the same right of way.
+
 While one is under way, the others that must go round wait, and so do those whose goals lie in its way.
 This only sets the costs of the moment. The dynamics still choose every push.
 """
@@ -11,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from slotpush.core.geometry import as_complex
+from slotpush.core.geometry import as_complex, beside
 from slotpush.core.setup import KeepOut, Workspace
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.goals.cost import Cost
@@ -42,7 +44,7 @@ class Traffic:
 
     def passage(self, scene: Scene, assignment: Assignment, stalled: bool) -> Passage | None:
         """None if every object can go straight to its goal. Once `stalled`, the way is chosen anew."""
-        if not self._regions:
+        if not (self._regions or stalled or self._under_way):
             return None
         places, goals, radii = scene.poses[:, :2], assignment.poses[:, :2], scene.radii
         unmet = ~assignment.met(scene.poses) & ~scene.each("hidden")
@@ -52,7 +54,8 @@ class Traffic:
             going = unmet[row] and (waiting[row] or np.hypot(*places[row] - goal) > ARRIVED)
             if stalled or not going or np.hypot(*goals[row] - goal) > ARRIVED / 4:
                 self._under_way = None
-        self._under_way = self._under_way or self._nearest(scene, goals, waiting)
+        wanting = waiting if waiting.any() or not stalled else unmet & _obstructed(scene, assignment)
+        self._under_way = self._under_way or self._nearest(scene, goals, wanting)
         if self._under_way is None:
             return None
         row, goal, detour = self._under_way
@@ -87,6 +90,18 @@ class Traffic:
 
     def _screened(self, places: np.ndarray, goals: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """Which straight ways pass nearer a region than an object's radius, and than both their ends."""
+        if not self._regions:
+            return np.zeros(len(places), bool)
         ends = np.stack([places, goals], 1)
         room = np.minimum(radii, shapely.distance(shapely.points(ends), self._barred).min(1))
         return shapely.distance(shapely.linestrings(ends), self._barred) < room - GRAZE
+
+
+def _obstructed(scene: Scene, assignment: Assignment) -> np.ndarray:
+    """Which objects are far from their goals, with another on the straight way there."""
+    places = as_complex(scene.poses)
+    ways = as_complex(assignment.poses) - places
+    blocked = beside(places - places[:, None], ways[:, None]) < BLOCKING * (
+        scene.radii[:, None] + scene.radii
+    )
+    return np.asarray((blocked.sum(1) > 1) & (np.abs(ways) > ARRIVED))

@@ -28,6 +28,7 @@ POSITION_GAIN = 0.3
 STRIDE = 4  # steps between two looks at what the rod is near
 NEAR = 0.01  # m above the tallest object, or beside any, at which the rod wakes them
 ASLEEP_AFTER = 0.5  # s with no new goal, after which nothing moves and steps are saved
+LIFTED = 0.005  # m above its lowest, from which the tip is on its way up
 LANDING = 0.7  # the least z of a contact's normal, for the rod to be on top of an object
 LINK_COLOR, PUSHER_COLOR = (235, 235, 230), (120, 90, 60)
 _LIGHT = '<mass value="0.01"/><inertia ixx="1e-5" ixy="0" ixz="0" iyy="1e-5" iyz="0" izz="1e-5"/>'
@@ -90,6 +91,7 @@ class UrdfRobot:
         self._top = max((part.height for part in physics.parts), default=0.0) + NEAR
         self._play, self._owed = np.zeros(len(joints)), 0.0
         self._low = self._landed = False
+        self._lowest = 0.0  # of the tip, since it went down
         self.strokes = self.landings = 0  # times the rod went down among the objects, and onto one
         self.touched: set[str] = set()  # the links, other than the pusher, that have touched anything
         self._names = {info[0]: info[12].decode() for info in about}
@@ -174,7 +176,9 @@ class UrdfRobot:
             physics.wake_along(np.array([x, y, x, y]), self._near)
             self.strokes += not self._low
             contacts = physics.bullet.getContactPoints(self.body)
-            if not self._landed and any(
+            self._lowest = min(self._lowest, z) if self._low else z
+            rising = z > self._lowest + LIFTED  # it may brush the edge of what it has just pushed
+            if not (self._landed or rising) and any(
                 c[2] in physics.bodies and c[7][2] > LANDING and c[9] > 0 for c in contacts
             ):
                 self._landed, self.landings = True, self.landings + 1

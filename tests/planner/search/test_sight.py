@@ -12,8 +12,11 @@ def test_it_costs_to_stand_behind_a_taller_object_unless_the_goal_is_there(obliq
     behind, before, beside = np.array(
         [[(0, 0.1, 0), (x, y, 0)] for x, y in ((0, 0.16), (0, 0.04), (0.08, 0.16))]
     )
-    costs = Sight(scene, Assignment(before, np.full((2, 2), 0.01), np.ones(2)))(
+    costs = Sight(scene, Assignment(before, np.full((2, 2), 0.01), np.ones(2)), np.zeros(2, bool))(
         np.stack([behind, before, beside])
     )
     assert costs[0] > 0.03 and not costs[1:].any()
-    assert Sight(scene, Assignment(behind, np.full((2, 2), 0.01), np.ones(2)))(behind[None]) == 0
+    assert (
+        Sight(scene, Assignment(behind, np.full((2, 2), 0.01), np.ones(2)), np.zeros(2, bool))(behind[None])
+        == 0
+    )

@@ -2,6 +2,7 @@
 
 from collections import deque
 from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -14,6 +15,7 @@ CELLS = 300
 BESIDE = ((1, 0), (-1, 0), (0, 1), (0, -1))
 RESTARTS = 8
 RISE = 0.01  # m between the travel heights that are solved
+SPARE_RISES = 4  # by which the next look may ask for more, since a height is seen only roughly
 TRAVEL_TILT = 1.0  # rad; above the objects, only the tip's height matters
 
 
@@ -35,6 +37,7 @@ class Reach:
             if (low := self._solve(node, self._pusher.push_height, seed)) is not None:
                 self._angles[node] = low
                 queue += [((node[0] + i, node[1] + j), low) for i, j in BESIDE]
+        self._rises = np.full(self._cells + 1, -np.inf), np.full(self._cells + 1, np.inf)
         self._good = cache(self._good_cells)
         self._grid = np.zeros((*self._cells + 1, len(park)))
         for node, low in self._angles.items():
@@ -70,9 +73,13 @@ class Reach:
         return bool(along @ self.down >= np.cos(allowed))
 
     def _good_cells(self, rises: int) -> np.ndarray:
-        good, height = np.zeros(self._cells + 1, bool), self._pusher.travel_height + rises * RISE
-        for node, low in self._angles.items():
-            good[node] = self._solve(node, height, low) is not None
+        """A tip that can rise to one height passes all below it, so few nodes need solving again."""
+        reached, failed = self._rises
+        for (node, low), tried in product(self._angles.items(), (rises + SPARE_RISES, rises)):
+            if reached[node] < rises and tried < failed[node]:
+                solved = self._solve(node, self._pusher.travel_height + tried * RISE, low) is not None
+                (reached if solved else failed)[node] = tried
+        good = reached >= rises
         return good[:-1, :-1] & good[1:, :-1] & good[:-1, 1:] & good[1:, 1:]
 
     def _index(self, points: np.ndarray) -> np.ndarray:
