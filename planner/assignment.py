@@ -186,7 +186,7 @@ class GoalSlots:
         errors = np.maximum(
             np.hypot(ours.each("error"), self.looks.each("error")[order]), CONFIG.outline_error
         )
-        margins[:, 0] += errors - CONFIG.outline_error
+        margins[:, 0] += 2 * (errors - CONFIG.outline_error)
         margins[:, 1] += np.maximum(errors / ours.radii - CONFIG.margins[1], 0)
         for row, error in enumerate(measured):
             if error.errors is not None:

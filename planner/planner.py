@@ -21,7 +21,6 @@ from slotpush.planner import safety
 from slotpush.planner.assignment import Assignment, bind_goal
 from slotpush.planner.drawing import Picture
 from slotpush.planner.goal import Goal, GoalPart
-from slotpush.planner.goals import feasibility
 from slotpush.planner.goals.arguments import listed
 from slotpush.planner.goals.condition import Look, Verdict
 from slotpush.planner.goals.file import read_goal
@@ -33,16 +32,15 @@ from slotpush.planner.perception.identity import Identifier, KeyIdentifier, Libr
 from slotpush.planner.perception.perceiver import Perceiver
 from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.perception.tracking import Tracker, beside_arm
-from slotpush.planner.perception.verification import verify
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
-from slotpush.planner.search.agenda import Agenda
+from slotpush.planner.search.agenda import UNBLOCK, Agenda
 from slotpush.planner.search.choice import EFFORTS, WIDE_EFFORTS, Choice, Problem, choose, confirmed
 from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
 from slotpush.planner.search.reach import Reach, Reachable
 from slotpush.planner.search.sampler import PushSampler
-from slotpush.planner.search.sight import Sight
+from slotpush.planner.stopping import stop
 
 
 class Planner:
@@ -190,7 +188,7 @@ class Planner:
                 verdicts = self._history.judge(look)
                 shapes = [ring for verdict in verdicts for ring in verdict.shapes]
                 picture = replace(picture, scene=scene, goals=assignment.goals, shapes=shapes)
-                plan = self._stop(look, assignment, verdicts, self._history) or self._search(
+                plan = stop(look, assignment, verdicts, self._history) or self._search(
                     look, assignment, verdicts, self._history, executed, deadline
                 )
             except Refusal as refusal:
@@ -276,35 +274,6 @@ class Planner:
                     history.sweep.learn(self.model, last.before, np.array(last.push), scene)
             history.codes = self._memory.recall(scene, np.r_[orders, scene.symmetry[len(orders) :]])
 
-    def _stop(
-        self, look: Look, assignment: Assignment, verdicts: Sequence[Verdict], history: History
-    ) -> Plan | None:
-        scene, lacking = look.scene, any(verdict.lacking for verdict in verdicts)
-        unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
-        watched = np.isfinite(assignment.tolerances[:, 0])
-        watched[[row for verdict in verdicts for row in verdict.witnesses]] = True
-        doubtful = hidden & scene.each("disturbed") & watched
-        if not (lacking or (unmet | doubtful).any()):
-            if assignment.misread is not None and assignment.misread.any():
-                found = scene.objects[assignment.misread.argmax()]
-                reason = "The object at ({:.3f}, {:.3f}) is at its goal, but does not look as it did there."
-                raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
-            assert history.tracker is not None
-            free = history.goal.others == "free" and history.tracker.follows_all
-            verify(scene, history.tracker, self.setup.workspace, free)
-            history.start_afresh()
-            reason = "The goal is met." if verdicts else "Every object is within tolerance of its goal."
-            return Plan(Code.REACHED, reason, grasp=next((v.grasp for v in verdicts if v.grasp), None))
-        if not (((unmet | lacking) & ~hidden) | Sight(scene, assignment, unmet | doubtful).hiders).any():
-            x, y, _ = scene.poses[(unmet | doubtful).argmax()]
-            raise Refusal(
-                Code.OCCLUDED, f"The object at ({x:.3f}, {y:.3f}) is hidden, and may not be at its goal."
-            )
-        reasons = [verdict.impossible for verdict in verdicts]
-        if not history.begun:
-            reasons.append(feasibility.obstacle(look, assignment, history.goal.scene is not None))
-        return next((Plan(Code.UNREACHABLE_GOAL, reason) for reason in reasons if reason), None)
-
     def _search(
         self,
         look: Look,
@@ -336,8 +305,8 @@ class Planner:
         reach = None if self.reachable is None else Reach(self.reachable, scene, height)
         learned = centres, doubts, leashes, history.responses.misses(scene.poses)
         sampler = PushSampler(scene, objective.aims, setup, look.regions, longest, failed, reach, *learned)
-        targets = sampler.targets(objective.unmet, bool(lacking) or history.fruitless > 2)
-        efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, history.fruitless > 2
+        efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, bool(lacking) or history.fruitless >= UNBLOCK
+        targets = sampler.targets(objective.unmet, stalled)
         problem = Problem(
             sampler, dynamics, objective.cost, now, targets, history.warm_start, efforts, stalled
         )

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from slotpush.core.encoding.inputs import RAISED
+from slotpush.core.encoding.slot_layout import SlotLayout
 from slotpush.core.setup import Fixture
-from slotpush.planner.perception.detection import prism
+from slotpush.planner.perception.detection import Detection, evenly, prism
 from slotpush.planner.perception.segments import Segments, bodies, grown
 
 TALLER = 1.4  # a fixture with no height may be this many times as tall as its slot seems
@@ -21,20 +22,36 @@ def without_fixtures(segments: Segments, fixtures: Sequence[Fixture]) -> Segment
         return segments
     masks, own = [], []
     sure, likely = (_by_depth(segments, fixtures, skin) for skin in SKIN)
+    # From an angle, the top of what stands before a fixture shows on it. Only depth can tell them apart.
+    theirs = likely if segments.view.height_map is not None else ~likely
     for mask in segments.masks:
         height = TALLER * np.quantile(segments.heights[mask >= 0.5 * mask.max()], 0.9)
         boxes = np.any([prism(one.corners, one.height or height, segments.canvas) for one in fixtures], 0)
         body = ~grown((mask < 0.5) | likely, 1)
         shared = mask * ((sure | (likely & ~grown(body, 3))) & grown(boxes, 2))
         rest = mask - shared
-        if mask[grown(boxes, 2)].sum() > WITHIN * mask.sum():
+        if _lies_on(mask, boxes, theirs):
             own.append(mask)
         elif shared.any():
-            masks += [one for one in bodies(rest) if one[grown(boxes, 2)].sum() <= WITHIN * one.sum()]
+            masks += [one for one in bodies(rest) if not _lies_on(one, boxes, theirs)]
             own.append(shared)
         else:
             masks.append(mask)
     return replace(segments, masks=masks, fixtures=own)
+
+
+def outside_walls(found: Detection, walls: Sequence[Fixture], layout: SlotLayout) -> Detection:
+    """What seems to reach a little way into a wall stands flush against it."""
+    for wall in walls:
+        way = found.slot[:2] - np.clip(found.slot[:2], *wall.corners[[0, 2]])
+        depth = -np.quantile(wall.distance(evenly(found.outline, 64)), 0.05)
+        if 0 < depth < SKIN[1] and way.any():
+            found = found.moved(np.append(found.slot[:2] + depth * way / np.hypot(*way), 0), layout)
+    return found
+
+
+def _lies_on(mask: np.ndarray, boxes: np.ndarray, theirs: np.ndarray) -> bool:
+    return bool(mask[grown(boxes, 2)].sum() > WITHIN * mask.sum() and mask[theirs].sum() > 0.5 * mask.sum())
 
 
 def _by_depth(segments: Segments, fixtures: Sequence[Fixture], skin: float) -> np.ndarray:

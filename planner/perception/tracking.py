@@ -1,14 +1,16 @@
 """Follow a goal's objects from look to look. The world model's prediction says where to look for each."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
+import shapely
 from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
-from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, touch
+from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, polygon, touch
 from slotpush.planner.perception.scene import HEIGHT_NOISE, Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
 from slotpush.planner.perception.slots import as_before, as_expected, as_large_as
@@ -52,6 +54,7 @@ class Tracker:
         self.expected: Scene | None = None
         self.interfered = False  # whether the last look showed a change that no push explains
         self.moved: set[int] = set()  # the rows that have slid as one body, and so are one object each
+        self._alone: set[Detection] = set()  # the known objects that have shown with no other beside them
         self._cover = 0.0  # square metres, of the objects that are not followed one by one
         self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
@@ -61,7 +64,7 @@ class Tracker:
         What the two readings differ in must stand elsewhere. Pushing it will then show that it is one body.
         After the first look an object may merely be hidden, so the new reading must fit better.
         """
-        if len(reading) != len(scene):
+        if len(reading) != len(scene) or not self._may_join(reading):
             return
         costs, fitting = Tracker(reading)._costs(scene, np.zeros(len(scene), bool))
         rows, ks = linear_sum_assignment(costs)
@@ -73,6 +76,13 @@ class Tracker:
         if fitting[rows, ks].all() and (new & better & elsewhere).sum() == new.sum():
             self.known = self.reference = reading
             self.last, self.expected, self.moved = None, None, set()
+
+    def _may_join(self, reading: Scene) -> bool:
+        """Objects are not parts of one if each has been seen alone, or if depth shows room between them."""
+        wholes = sum(thing not in self.known.objects for thing in reading.objects)
+        parts = [thing for thing in self.known.objects if thing not in reading.objects]
+        bodies = shapely.union_all([polygon(part.outline).buffer(0.01) for part in parts if part.measured])
+        return bool(max(len(self._alone.intersection(parts)), shapely.get_num_geometries(bodies)) <= wholes)
 
     def follow_only(self, rows: list[int]) -> Scene:
         """Let the others be read as more objects or fewer, while they cover as much of the table.
@@ -212,6 +222,8 @@ class Tracker:
             self.interfered = bool(
                 distance_to_segment(scene.poses[:count, :2], before, after).max(initial=0) > allowed
             )
+        alone = ~scene.crowded & ~scene.each("hidden").astype(bool)
+        self._alone.update(compress(self.known.objects, alone))
         self.last = self.expected = scene
 
     def height_doubts(self, scene: Scene) -> np.ndarray:
@@ -265,7 +277,7 @@ class Tracker:
         """
         assert scene.segments is not None
         canvas, thing = scene.segments.canvas, (self.expected or self.known).objects[k]
-        taller = [other for other in shown if canvas.eye and other.height > 1.3 * thing.height + 0.01]
+        taller = [other for other in shown if canvas.eye and other.height > thing.height + 0.01]
         hidden = sum((other.mask for other in taller), 0 * scene.segments.foreign)
         astray = self.expected is None or _is_elsewhere(thing, taller, scene.segments)
         guesses = [] if astray else [(thing, hidden + scene.segments.foreign, self.config.hidden)]

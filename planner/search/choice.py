@@ -43,7 +43,7 @@ class Problem:
     unmet: np.ndarray  # (K,): which objects are not at their goals
     warm_start: WarmStart
     efforts: tuple[Effort, ...] = EFFORTS
-    stalled: bool = False  # the last few pushes have gained nothing
+    stalled: bool = False  # the best push is likely to be one that changes nothing
 
 
 class Choice(NamedTuple):
@@ -68,7 +68,7 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
                     np.flatnonzero(~unmet & ~problem.sampler.hidden),
                 ]
             )
-            moves = draw_moves(objects, effort.proposals, effort.horizon, rng)
+            moves = draw_moves(objects, effort.proposals, effort.horizon, rng, problem.efforts is not EFFORTS)
         else:
             needs = problem.sampler.needs(problem.sampler.scene.poses)
             moves = draw_likely_moves(objects, needs, problem.sampler.turns, effort.proposals, rng)
@@ -101,8 +101,7 @@ def _way_out(problem: Problem, rng: np.random.Generator, deadline: float) -> Tri
             np.abs(as_complex(poses) - places)[:, near].sum(1), enough
         )
 
-    moves = draw_moves(np.flatnonzero(near), WIDE_EFFORTS[0].proposals, 1, rng)
-    moves[..., 3] += rng.uniform(0, 1, (len(moves), 1))
+    moves = draw_moves(np.flatnonzero(near), WIDE_EFFORTS[0].proposals, 1, rng, sweeping=True)
     tried = search(moves, problem.sampler, problem.dynamics, cost, WIDE_EFFORTS[0], rng, deadline)
     return tried if len(tried.scores) else None
 

@@ -13,7 +13,7 @@ from slotpush.planner.perception.scene import Scene
 PRESS = 0.001  # m by which the tool may go on, so that an object ends flush although its outline errs
 # Friction can lock an object between the tool and a wall. That takes a point of it within this slope of the
 # line from the tool straight to the wall, and a side at the tool that faces the wall by at least this cosine.
-CONE, FACING = 0.4, 0.5
+CONE, FACING = 0.4, 0.3
 SWELL = (0.015, 0.25)  # m of travel, past which an object may turn, and need this share of the rest as room
 BERTH = 0.012  # m from a wall, within which an object is not pushed by another, nor pushed into
 

@@ -10,15 +10,23 @@ import numpy as np
 MOVE_SPREAD = np.array([0, 0.3, 0.2, 0.25])  # of a refinement, at its widest
 
 
-def draw_moves(objects: np.ndarray, count: int, horizon: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, horizon, 4). Half go straight for the goal; the rest come from anywhere, to turn or dodge."""
+def draw_moves(
+    objects: np.ndarray, count: int, horizon: int, rng: np.random.Generator, sweeping: bool = False
+) -> np.ndarray:
+    """(count, horizon, 4). Half go straight for the goal; the rest come from anywhere, to turn or dodge.
+
+    Most `sweeping` moves go much further than their object needs, and so take others along.
+    """
     shape = (count, horizon)
     chosen = rng.choice(objects, shape)
     chosen = np.where(rng.random(shape) < 0.7, chosen[:, :1], chosen)
     direct = rng.random(shape) < 0.5
     heading = rng.normal(0, np.where(direct, 0.35, 2.5))
     side = np.where(direct, rng.normal(0, 0.25, shape), rng.uniform(-1, 1, shape))
-    return np.stack([chosen, heading, side, rng.normal(0, np.where(direct, 0.25, 0.3 + 0.2 * horizon))], -1)
+    travel = rng.normal(0, np.where(direct, 0.25, 0.3 + 0.2 * horizon))
+    if sweeping:
+        travel += rng.uniform(-0.5, 2, shape).clip(0)
+    return np.stack([chosen, heading, side, travel], -1)
 
 
 def draw_likely_moves(

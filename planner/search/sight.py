@@ -25,8 +25,9 @@ class Sight:
         self._bound = np.isfinite(assignment.tolerances[:, 0])
         self._eye = scene.segments.canvas.eye if scene.segments else None
         heights, self._widths = scene.each("height"), HALF_WIDTH * scene.slots[:, SIZE]
-        # Each pair whose first can hide all of the second's top.
-        self._tall, self._low = np.nonzero((heights[:, None] - heights > self._widths) & bool(self._eye))
+        # Each pair whose first can hide all of the second's top, or any of a wanted one's.
+        least = np.where(wanted, 0, self._widths)
+        self._tall, self._low = np.nonzero((heights[:, None] - heights > least) & bool(self._eye))
         level = self._eye[2] if self._eye else 1.0
         self._stretch = (heights[self._tall] - heights[self._low]) / np.maximum(
             level - heights[self._tall], 0.05
@@ -51,7 +52,7 @@ class Sight:
     @cached_property
     def _allowed(self) -> np.ndarray:
         at_goals = (self._depths(self._goals) + 0.005) * (self._bound[self._tall] & self._bound[self._low])
-        return np.maximum(at_goals, TOLERATED * self._widths[self._low])
+        return np.maximum(at_goals * ~self._wanted[self._low], TOLERATED * self._widths[self._low])
 
     def _depths(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> how far each pair's second reaches into the table that its first hides."""
