@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+import shapely
 from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.geometry import as_complex, wrap_angle
@@ -14,7 +15,7 @@ from slotpush.planner.goals.arguments import At, Which
 from slotpush.planner.goals.inside import Inside
 from slotpush.planner.goals.own import Own
 from slotpush.planner.perception.alignment import strengths, symmetry_order
-from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.detection import Detection, polygon
 from slotpush.planner.perception.identity import Identity
 from slotpush.planner.perception.pose_error import PoseError, PoseErrors
 from slotpush.planner.perception.scene import Scene, SeenObject
@@ -269,12 +270,22 @@ def _find_all(
                 found.add(_find_named(which, scene, identities, rows))
         elif isinstance(which, At):
             found.add(_find_at(which, scene, everything))
+        elif len(subjects) > 1 and len(parts := _under(which, scene)) > 1:
+            found.update(parts)  # pieces that touched were observed as one
         else:
             # If anything still stands where it was seen, a look-alike elsewhere must not be taken for it.
             left, gaps = [k for k in everything if k not in found] or everything, _gaps(which, scene)
             there = [k for k in left if gaps[k] <= max(gaps.min(), 0) <= AT_PLACE]
             found.add(_find_seen(which, scene, there or left)[0])
     return sorted(found)
+
+
+def _under(seen: SeenObject, scene: Scene) -> list[int]:
+    """The rows whose centroids lie in what was observed."""
+    if len(seen.outline) < 3:
+        return []
+    footprint = polygon(np.add(seen.outline, (seen.x, seen.y)))
+    return [k for k, pose in enumerate(scene.poses) if shapely.contains_xy(footprint, *pose[:2])]
 
 
 def _gaps(place: At | SeenObject, scene: Scene) -> np.ndarray:

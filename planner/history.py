@@ -76,7 +76,8 @@ class History:
             seen = scene.poses.copy()
             for row, (found, expected) in enumerate(zip(scene.objects, self.last.predicted, strict=False)):
                 seen[row] = expected if found.hidden else seen[row]  # its place is a guess, and shows nothing
-            self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, seen)
+            followed = len(self.tracker.known) if self.tracker else None
+            self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, seen, followed)
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:

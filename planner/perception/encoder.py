@@ -17,6 +17,7 @@ from slotpush.core.setup import Setup
 from slotpush.planner.bundles import Graph
 from slotpush.planner.perception.depth import check_registration, measured_height, solid_points
 from slotpush.planner.perception.detection import Detection, evenly, palette, polygon, trace
+from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.occlusion import rejoined
 from slotpush.planner.perception.segments import LEAST_AREA, SHEEN, Segments, finite, grown
 from slotpush.planner.perception.slots import Grouping
@@ -33,7 +34,7 @@ class GlimpseConfig:
     odds: tuple[float, float] = (0.25, 3.0)  # within these bounds
     # A glimpse may take a dark hollow for a shadow. A large mask that is this solid multiplies the odds so.
     solid: tuple[float, float] = (0.998, 12.0)
-    standing: float = 0.025  # m of height from depth, which earn the upper bound
+    standing: float = 1.5  # times the depth's noise floor, from which a height earns the upper bound
     possible: float = 0.25  # a place that is this likely to be part of a footprint is not landed on
 
 
@@ -161,7 +162,8 @@ class SlotEncoder:
         confidence = float(real * belief) * bool(shape.max() > 0.5)
         # Marks on a table are mostly small, and none stands up in the depth.
         odds = np.clip(mask.sum() * segments.canvas.pitch**2 / self.config.typical, *self.config.odds)
-        odds = self.config.odds[1] if measured and measured > self.config.standing else odds
+        if measured and (heights := segments.view.height_map) is not None:
+            odds = self.config.odds[1] if measured > self.config.standing * raised_above(heights) else odds
         odds *= 1 if canvas.eye is None else 2  # from an angle, a thing shows its walls
         large = canvas.eye is not None and mask.sum() * segments.canvas.pitch**2 > 1.5 * SHEEN
         if large and "backbone" in self._graphs and segments.solidity(mask) > self.config.solid[0]:

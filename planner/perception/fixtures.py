@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from slotpush.core.encoding.inputs import RAISED
-from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.geometry import rotate
 from slotpush.core.setup import Fixture
-from slotpush.planner.perception.detection import Detection, evenly, prism
+from slotpush.planner.perception.detection import evenly, prism
+from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import Segments, bodies, grown
 
 TALLER = 1.4  # a fixture with no height may be this many times as tall as its slot seems
 WITHIN = 0.9  # the share of a slot that must lie on a fixture, for it to be that fixture's
+NEAR = 0.015  # m from a wall, within which an object's edge is hard to tell from it
 SKIN = (0.002, 0.007)  # m from a fixture, in which a point is its own; and is so unless it is on a body
 
 
@@ -40,14 +43,25 @@ def without_fixtures(segments: Segments, fixtures: Sequence[Fixture]) -> Segment
     return replace(segments, masks=masks, fixtures=own)
 
 
-def outside_walls(found: Detection, walls: Sequence[Fixture], layout: SlotLayout) -> Detection:
-    """What seems to reach a little way into a wall stands flush against it."""
-    for wall in walls:
-        way = found.slot[:2] - np.clip(found.slot[:2], *wall.corners[[0, 2]])
-        depth = -np.quantile(wall.distance(evenly(found.outline, 64)), 0.05)
-        if 0 < depth < SKIN[1] and way.any():
-            found = found.moved(np.append(found.slot[:2] + depth * way / np.hypot(*way), 0), layout)
-    return found
+def against_walls(scene: Scene, known: Scene, walls: Sequence[Fixture]) -> Scene:
+    """An object's side at a wall runs into that wall in the picture, so it is placed by its other side.
+
+    Its shape is then the one that it first showed. The scene has the `known` objects first.
+    """
+    objects = list(scene.objects)
+    for wall, k in product(walls, np.flatnonzero(~known.crowded)):
+        found, first = objects[k], known.objects[k]
+        away = found.slot[:2] - np.clip(found.slot[:2], *wall.corners[[0, 2]])
+        beside, was_beside = (wall.distance(each.outline).min() < NEAR for each in (found, first))
+        if found.hidden or was_beside or not (beside and away.any()):
+            continue
+        away, turn = away / np.hypot(*away), -scene.of([found]).compare(known.of([first]))[0][0, 0]
+        shape = rotate(first.outline - first.slot[:2], turn)
+        seen, whole = (np.quantile(evenly(ring, 128) @ away, 0.85) for ring in (found.outline, shape))
+        place = found.slot[:2] + (seen - whole - found.slot[:2] @ away) * away
+        placed = first.moved(np.append(place, turn), scene.layout)
+        objects[k] = replace(found, slot=placed.slot, outline=placed.outline)
+    return scene.of(objects)
 
 
 def _lies_on(mask: np.ndarray, boxes: np.ndarray, theirs: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
 from slotpush.planner.perception.depth import interior_cloud
 from slotpush.planner.perception.detection import Detection, overlap, prism, touch
-from slotpush.planner.perception.fixtures import outside_walls, without_fixtures
+from slotpush.planner.perception.fixtures import against_walls, without_fixtures
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.hazards import TALLEST, survey
 from slotpush.planner.perception.scene import Scene
@@ -66,7 +66,6 @@ class Perceiver:
                 self._camera.check_grain(segments, tracker)
                 kept, masks = tracker.attend(segments) if given is None else (kept, masks)
             found = self._encoder.describe(segments, masks)
-            found = [outside_walls(thing, self._setup.walls, self._layout) for thing in found]
             if given is not None:  # the user's masks are taken at their word
                 found = [replace(thing, confidence=1.0) for thing in found if thing.slot.any()]
             scene = self._sorted([*kept, *found], segments, count)
@@ -76,7 +75,7 @@ class Perceiver:
                     tracker.consider(
                         self._recounted(tracker.picture, len(scene), tracker.last is None), scene
                     )
-                scene = tracker.match(scene)
+                scene = against_walls(tracker.match(scene), tracker.known, self._setup.walls)
                 self._camera.check_objects(scene, tracker)
                 tracker.accept(scene)
             return scene

@@ -63,6 +63,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
     ]
     movable += compress(scene.obstacles, beside_arm(scene.of(scene.obstacles)))  # the arm's own fittings
     masks = [thing.mask for thing in (*scene.objects, *reference.objects, *movable)]
+    masks += [*now.fixtures, *then.fixtures]  # a shadow may fall across one
     explained = grown(sum(masks, np.maximum(now.foreign, then.foreign)) > 0.3, 2 + now.walls)
     outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < CONFIG.rim
     if (pixels := differences(now.view, then.view, explained | outside)).any():

@@ -76,6 +76,9 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
         tried = search(moves, problem.sampler, problem.dynamics, problem.cost, effort, rng, deadline)
         if not depth:
             warm_start = _warm_start(tried, goals)
+        if best:  # a finished object is touched only for a real gain
+            worthy = unmet[tried.moves[:, 0, 0].astype(int)] | (problem.now - tried.scores >= ENOUGH_GAIN)
+            tried = Tried(*(column[worthy] for column in tried))
         if len(tried.scores) and (best is None or tried.scores[0] < best.scores[0]):
             best = tried
         if best and (problem.now - best.scores[0] >= ENOUGH_GAIN or time.perf_counter() >= deadline):

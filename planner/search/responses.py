@@ -31,8 +31,18 @@ class Responses:
     _unmoved: np.ndarray = field(default_factory=lambda: np.zeros(0, np.complex64))  # one for each push
     _rolled: complex | None = None
 
-    def record(self, push: Push, before: np.ndarray, predicted: np.ndarray, poses: np.ndarray) -> None:
-        """Poses (K, 3) before a push and as predicted of it, and those that were seen after it."""
+    def record(
+        self,
+        push: Push,
+        before: np.ndarray,
+        predicted: np.ndarray,
+        poses: np.ndarray,
+        followed: int | None = None,
+    ) -> None:
+        """Poses (K, 3) before a push and as predicted of it, and those that were seen after it.
+
+        Only the first `followed` rows are the same objects in both looks; by default, all are.
+        """
         config, (old, expected, new) = self.config, map(as_complex, (before, predicted, poses))
         meant, shifts = np.abs(expected - old), np.abs(old[:, None] - new).min(1)
         tried = meant > np.where(meant == meant.max(), *config.meant)
@@ -45,7 +55,7 @@ class Responses:
             return  # what was not pushed has moved too, so a hand may have moved it all
         stroke = complex(push.x1 - push.x0, push.y1 - push.y0)
         # A place where something else was, or was to be, may be a mere mix-up of twins.
-        for k in np.flatnonzero((tried & ~still)[: len(new)]):
+        for k in np.flatnonzero((tried & ~still)[: len(new)][:followed]):
             way, others = new[k] - old[k], np.delete([old, expected], k, 1)
             far = abs(way) > abs(stroke) + config.rolled[0] and abs(np.angle(way / stroke)) < config.rolled[1]
             if far and not (np.abs(others - new[k]) < config.rolled[0]).any():
