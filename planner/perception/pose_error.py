@@ -105,7 +105,8 @@ class PoseErrors:
             return error  # what sticks out may be the other's
         closeups = self._sight(scene, row).closeup, self._sight(self.goal, k).closeup
         told = telling_turn(*closeups, error.pose, turn, symmetry > 1)
-        if told is None:
+        far = told is not None and abs(told) > CONFIG.near[1]
+        if told is None or (far and not _is_there(found, error.pose, tolerances)):
             return error
         if turning or abs(told) > CONFIG.near[1] / 2:
             self._turning[row] = _Turning(told, turning.tries if turning else 0)
@@ -148,11 +149,7 @@ class PoseErrors:
         tolerances: np.ndarray,
     ) -> PoseError:
         """The rims differ. If the object is at its goal in all else, it may need another turn."""
-        there = (
-            np.hypot(*(fit.pose - found.slot[:3])[:2]) < 2 * tolerances[0]
-            and abs(fit.pose[2]) < 2 * tolerances[1]
-        )
-        if not there and rough.symmetry:
+        if not _is_there(found, fit.pose, tolerances) and rough.symmetry:
             return rough._replace(pose=fit.pose) if fit.unmatched < CONFIG.unmatched[2] else rough
         turning, gaps = self._turning.get(row, _Turning()), _gaps(found, wanted)
         others = np.where(np.abs(_ANGLES - fit.pose[2]) > 0.45, gaps, np.inf)
@@ -204,6 +201,11 @@ class PoseErrors:
         if key not in self._sights or self._sights[key].found.mask is not found.mask:
             self._sights[key] = _Sight(found, scene.segments)
         return self._sights[key]
+
+
+def _is_there(found: Detection, pose: np.ndarray, tolerances: np.ndarray) -> bool:
+    """Only then do both pictures show the same sides, so that a difference calls for a wholly other turn."""
+    return bool(np.hypot(*(pose - found.slot[:3])[:2]) < tolerances[0] and abs(pose[2]) < tolerances[1])
 
 
 def _gaps(found: Detection, wanted: Detection) -> np.ndarray:

@@ -61,7 +61,7 @@ class Closeup:
         outer, inner = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (1 - possible, possible))
         self._distance = cv2.GaussianBlur(outer - inner, (0, 0), 0.8) * (self.canvas.pitch / 2)
         rings = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-        rim = np.vstack(rings)[:, 0]
+        rim = np.vstack(rings)[:, 0].astype(int)
         step = max(3, len(rim) // 200)
         rim = rim[::step]
         self.rim = (rim[self.others[rim[:, 1] // 2, rim[:, 0] // 2] == 0] - 0.5) / 2 + self._corner
@@ -87,7 +87,7 @@ class Closeup:
             cv2.INTER_LINEAR,
             None,
             cv2.BORDER_REPLICATE,
-        )  # type: ignore[call-overload]
+        )
         return np.asarray(values.reshape(*places.shape[:-1], *picture.shape[2:]))
 
     def places(self, height: float) -> np.ndarray:

@@ -70,9 +70,12 @@ class Toppling:
         along, rams = as_complex(pushes[:, 2:] - pushes[:, :2]), np.zeros(len(pushes), bool)
         width = self._levers.mean(1)[aimed]
         carried = as_complex(pushes[:, 2:]) + np.exp(1j * np.angle(along)) * (tool.radius + width)
+        halfway = (carried + as_complex(poses[np.arange(len(poses)), aimed])) / 2
         for k in np.flatnonzero(self.slender):
             points = as_complex(self.scene.outlines[k]) * np.exp(1j * poses[:, k, 2:])
-            gaps = np.abs(points + (as_complex(poses[:, k]) - carried)[:, None]).min(1)
+            gaps = beside(
+                points + (as_complex(poses[:, k]) - halfway)[:, None], (carried - halfway)[:, None]
+            ).min(1)
             rams |= (gaps < width) & (aimed != k)
         return rams & (np.abs(along) > self.config.long)
 

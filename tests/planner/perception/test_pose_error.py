@@ -33,3 +33,11 @@ def test_a_mug_is_not_at_its_goal_until_its_handle_is(planner, tabletop, turn):
     goal = planner.goal_from_image(wanted := tabletop(("handled", 0, 0, 0.2)))
     assert planner.plan(tabletop(("handled", 0, 0, 0.2 + turn)), goal).status == "push"
     assert planner.plan(wanted, goal, executed=False).status == "reached"
+
+
+@pytest.mark.parametrize(("wanted", "turned"), [(1.2, 1.8), (2.0, 1.5), (-1.3, -1.9), (-1.9, -1.4)])
+def test_a_handle_that_barely_shows_still_tells_the_turn(planner, tabletop, wanted, turned):
+    tabletop.parts["handled"] = _joined(_mug(0.11, np.random.default_rng(3)))
+    goal = planner.goal_from_image(tabletop(("handled", 0, 0, wanted)))
+    plan = planner.plan(tabletop(("handled", 0.002, 0, turned)), goal)
+    assert plan.status == "push" and plan.errors[0, 1] == pytest.approx(abs(wanted - turned), abs=0.25)

@@ -47,3 +47,10 @@ def test_a_table_that_was_rearranged_by_hand_shows_no_roll(other_moved, rolling)
     seen = before + np.array([[0.15, 0, 0], [other_moved, 0, 0]])
     responses.record(Push(-0.04, 0, 0, 0), before, predicted, seen)
     assert responses.rolling(seen) == rolling
+
+
+def test_pieces_that_are_not_followed_one_by_one_show_no_roll():
+    responses, before = Responses(), np.array([[0.0, 0, 0]])
+    seen = np.array([[0.15, 0, 0]])
+    responses.record(Push(-0.04, 0, 0, 0), before, np.array([[0.02, 0, 0]]), seen, followed=0)
+    assert responses.rolling(seen) is None

@@ -1,22 +1,64 @@
-import numpy as np
+"""Objects that stand behind taller ones."""
 
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from slotpush.core.tool import Tool
 from slotpush.planner import Planner
 from slotpush.planner.assignment import Assignment
+from slotpush.planner.goals.condition import Look
+from slotpush.planner.search.agenda import Agenda
+from slotpush.planner.search.blind_spots import BlindSpots
 from slotpush.planner.search.sight import Sight
+from slotpush.planner.search.toppling import Toppling
+
+BEHIND, BEFORE, BESIDE = np.array([[(0, 0.1, 0), (x, y, 0)] for x, y in ((0, 0.16), (0, 0.04), (0.08, 0.16))])
+NONE = np.zeros(2, bool)
 
 
-def test_it_costs_to_stand_behind_a_taller_object_unless_the_goal_is_there(oblique, tabletop):
+def going_to(poses):
+    return Assignment(poses, np.full((2, 2), 0.01), np.ones(2))
+
+
+@pytest.fixture(scope="module")
+def scene(oblique, tabletop):
+    """A bottle, and a cap that shows."""
     image = tabletop(("sauce_bottle", 0, 0.1, 0), ("bottle_cap", -0.2, 0, 0))
     scene = Planner.load("compact", setup=oblique).goal_from_image(image).scene
-    scene = scene.of(sorted(scene.objects, key=lambda found: -found.height))
-    behind, before, beside = np.array(
-        [[(0, 0.1, 0), (x, y, 0)] for x, y in ((0, 0.16), (0, 0.04), (0.08, 0.16))]
-    )
-    costs = Sight(scene, Assignment(before, np.full((2, 2), 0.01), np.ones(2)), np.zeros(2, bool))(
-        np.stack([behind, before, beside])
-    )
+    return scene.of(sorted(scene.objects, key=lambda found: -found.height))
+
+
+@pytest.fixture
+def hidden(scene):
+    """The cap is remembered behind the bottle."""
+    bottle, cap = scene.objects
+    return scene.of([bottle, replace(cap.moved(BEHIND[1], scene.layout), hidden=True, disturbed=True)])
+
+
+def test_it_costs_to_stand_behind_a_taller_object_unless_the_goal_is_there(scene):
+    costs = Sight(scene, going_to(BEFORE), NONE)(np.stack([BEHIND, BEFORE, BESIDE]))
     assert costs[0] > 0.03 and not costs[1:].any()
-    assert (
-        Sight(scene, Assignment(behind, np.full((2, 2), 0.01), np.ones(2)), np.zeros(2, bool))(behind[None])
-        == 0
-    )
+    assert Sight(scene, going_to(BEHIND), NONE)(BEHIND[None]) == 0
+
+
+@pytest.mark.parametrize("goals", [BEFORE, BEHIND], ids=["its goal shows", "its goal is hidden too"])
+def test_a_finished_object_is_aimed_aside_from_one_that_it_hides(oblique, hidden, goals):
+    look, assignment = Look(hidden, (), oblique, ()), going_to(goals)
+    objective = Agenda(look, assignment).objective(look, assignment, [], False, 0)
+    assert objective.unmet[0] and abs(objective.aims.poses[0, 0]) > 0.015
+
+
+def test_the_tip_comes_down_only_in_plain_sight_while_an_object_is_hidden(scene, hidden):
+    starts = np.array([(0, 0.19), (0.07, 0.16), (0, 0.03)])
+    for each, blind in ((scene, [False] * 3), (hidden, [True, False, False])):
+        assert (
+            BlindSpots(each).hold(each.poses[None].repeat(3, 0), starts, 0.014, np.zeros(2)).tolist() == blind
+        )
+
+
+def test_no_long_stroke_carries_an_object_towards_a_slender_one(scene):
+    poses = np.array([[(0, 0.1, 0), (-0.2, 0.1, 0)]]).repeat(2, 0)
+    pushes = np.array([(-0.23, 0.1, -0.045, 0.1), (-0.23, 0.1, -0.12, 0.1)])
+    assert Toppling(scene).rams(poses, pushes, np.ones(2, int), Tool(0.008)).tolist() == [True, False]
