@@ -97,30 +97,36 @@ class PoseErrors:
             return rough
         if np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
             return rough
-        error, turning = self._registered(scene, row, k, rough, tolerances, facing), self._turning.get(row)
-        if np.isinf(tolerances[1]) or abs(error.pose[2]) > CONFIG.near[1] / 2:
-            return error
-        canvas = scene.segments.canvas
+        result = self._registered(scene, row, k, rough, tolerances, facing)
+        if (told := self._told(scene, row, k, result.pose, rough, tolerances)) is not None:
+            if (turning := self._turning.get(row)) or abs(told) > CONFIG.near[1] / 2:
+                self._turning[row] = _Turning(told, turning.tries if turning else 0)
+            return PoseError(np.append(rough.pose[:2], told), 1)
+        if isinstance(result, Fit):
+            return self._mismatched(found, wanted, row, result, rough, tolerances)
+        return result
+
+    def _told(
+        self, scene: Scene, row: int, k: int, pose: np.ndarray, rough: PoseError, tolerances: np.ndarray
+    ) -> float | None:
+        """The turn that a small part shows, if it rules out a `pose` that is near the goal's."""
+        assert scene.segments is not None
+        found, canvas = scene.objects[row], scene.segments.canvas
+        if np.isinf(tolerances[1]) or abs(pose[2]) > CONFIG.near[1] / 2:
+            return None
         if any(found.mask[other.silhouette(canvas)].any() for other in scene.objects if other.hidden):
-            return error  # what sticks out may be the other's
+            return None  # what sticks out may be the other's
         closeups = self._sight(scene, row).closeup, self._sight(self.goal, k).closeup
-        told = telling_turn(*closeups, error.pose, turn, symmetry > 1)
-        far = told is not None and abs(told) > CONFIG.near[1]
-        if told is None or (far and not _is_there(found, error.pose, tolerances)):
-            return error
-        if turning or abs(told) > CONFIG.near[1] / 2:
-            self._turning[row] = _Turning(told, turning.tries if turning else 0)
-        return PoseError(np.append(rough.pose[:2], told), 1)
+        told = telling_turn(*closeups, pose, rough.pose[2], rough.symmetry > 1)
+        return (
+            told if told is None or abs(told) < CONFIG.near[1] or _is_there(found, pose, tolerances) else None
+        )
 
     def _registered(
         self, scene: Scene, row: int, k: int, rough: PoseError, tolerances: np.ndarray, facing: bool
-    ) -> PoseError:
-        found, wanted, turn, symmetry = (
-            scene.objects[row],
-            self.goal.objects[k],
-            rough.pose[2],
-            rough.symmetry,
-        )
+    ) -> PoseError | Fit:
+        """The error; or the best fit, if the rims differ."""
+        found, turn, symmetry = scene.objects[row], rough.pose[2], rough.symmetry
         rims = self._sight(scene, row).silhouette, self._sight(self.goal, k).silhouette
         if not symmetry and (moved := register(*rims, 0.0, turns=False)).unmatched <= CONFIG.unmatched[0]:
             return PoseError(moved.pose, 0, moved.errors)
@@ -137,7 +143,7 @@ class PoseErrors:
         if np.isinf(tolerances[1]):  # it may face any way and show other sides, so both estimates must agree
             poses = [rough.pose, *([fit.pose] if fit.unmatched < CONFIG.unmatched[2] else [])]
             return rough._replace(pose=max(poses, key=lambda pose: np.hypot(*(pose - found.slot[:3])[:2])))
-        return self._mismatched(found, wanted, row, fit, rough, tolerances)
+        return fit
 
     def _mismatched(
         self,

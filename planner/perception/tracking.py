@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from scipy.optimize import linear_sum_assignment
 
+from slotpush.core.encoding.inputs import RAISED
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
 from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, polygon, touch
@@ -317,9 +318,12 @@ class Tracker:
         return any((thing.mask * old.mask).sum() > 0.5 * thing.mask.sum() for old in self.reference.objects)
 
     def _is_unfollowed(self, thing: Detection, scene: Scene) -> bool:
-        """Whether it stands where an object that is not followed one by one stood, or is expected."""
+        """Whether it is an object that is not followed one by one, as its place or its depth shows."""
         if self.follows_all or self.last is None or self.expected is None:
             return False
+        new = not any((thing.mask * old.mask).any() for old in self.reference.obstacles)
+        if new and thing.measured and thing.height > 2 * RAISED and not thing.is_object:
+            return True
         near = scene.of(old for look in (self.last, self.expected) for old in look.objects[len(self.known) :])
         return bool((np.linalg.norm(near.poses[:, :2] - thing.slot[:2], axis=1) < near.radii).any())
 

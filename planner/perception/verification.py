@@ -62,11 +62,15 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
         for thing in (a, b)
     ]
     movable += compress(scene.obstacles, beside_arm(scene.of(scene.obstacles)))  # the arm's own fittings
-    masks = [thing.mask for thing in (*scene.objects, *reference.objects, *movable)]
+    masks = [thing.mask for thing in (*scene.objects, *movable)]
     masks += [*now.fixtures, *then.fixtures]  # a shadow may fall across one
-    explained = grown(sum(masks, np.maximum(now.foreign, then.foreign)) > 0.3, 2 + now.walls)
+    present = sum(masks, np.maximum(now.foreign, then.foreign))
+    explained = grown(sum((thing.mask for thing in reference.objects), present) > 0.3, 2 + now.walls)
     outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < CONFIG.rim
-    if (pixels := differences(now.view, then.view, explained | outside)).any():
+    # Where an object has left, the colours must differ. Depth still shows whether the table is bare there.
+    staying = sum((thing.mask for thing in reference.obstacles), present)
+    left = _standing(now.view) & explained & ~grown(staying > 0.3, 3) & ~outside
+    if (pixels := differences(now.view, then.view, explained | outside) | left).any():
         places = now.canvas.to_points(now.canvas.pixels[pixels])
         x, y = places[len(places) // 2]
         raise Refusal(
@@ -91,6 +95,14 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
             reason = f"What lies at ({x:.3f}, {y:.3f}) has the outline of its goal, but other colours. "
             reason += "It may be several objects, packed too closely to be told apart."
             raise Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _standing(view: View) -> np.ndarray:
+    """The segmenter's pixels at which depth shows something on the table."""
+    if view.height_map is None:
+        return np.zeros(view.canvas.scaled(0.5).shape, bool)
+    raised = view.height_map > 1.2 * raised_above(view.height_map)
+    return cv2.erode(raised.view(np.uint8), np.ones((5, 5), np.uint8))[::2, ::2] > 0
 
 
 def _rearranged(found: Detection, wanted: Detection, now: View, then: View, crowded: bool) -> np.ndarray:

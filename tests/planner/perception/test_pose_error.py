@@ -35,9 +35,9 @@ def test_a_mug_is_not_at_its_goal_until_its_handle_is(planner, tabletop, turn):
     assert planner.plan(wanted, goal, executed=False).status == "reached"
 
 
-@pytest.mark.parametrize(("wanted", "turned"), [(1.2, 1.8), (2.0, 1.5), (-1.3, -1.9), (-1.9, -1.4)])
+@pytest.mark.parametrize(("wanted", "turned"), [(1.5, 1.1), (2.1, 1.7), (0.3, 0.7), (-3.0, -2.6)])
 def test_a_handle_that_barely_shows_still_tells_the_turn(planner, tabletop, wanted, turned):
     tabletop.parts["handled"] = _joined(_mug(0.11, np.random.default_rng(3)))
-    goal = planner.goal_from_image(tabletop(("handled", 0, 0, wanted)))
-    plan = planner.plan(tabletop(("handled", 0.002, 0, turned)), goal)
+    goal = planner.goal_from_image(tabletop(("handled", 0, 0.1, wanted)))
+    plan = planner.plan(tabletop(("handled", 0.002, 0.1, turned)), goal)
     assert plan.status == "push" and plan.errors[0, 1] == pytest.approx(abs(wanted - turned), abs=0.25)

@@ -8,7 +8,7 @@ import pytest
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
-from slotpush.planner import Code, Target
+from slotpush.planner import Code, Planner, Target
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.verification import differences, verify
 from slotpush.planner.plan import Refusal
@@ -76,3 +76,14 @@ def test_a_thing_that_may_be_an_object_must_stay_where_it_was(lay, planner):
     verify(doubting_one(0.1), tracker, workspace, False)
     with pytest.raises(Refusal, match="the table differs"):
         verify(doubting_one(0.125), tracker, workspace, False)
+
+
+def test_depth_shows_a_missed_piece_where_another_stood(oblique, tabletop):
+    planner = Planner.load("compact", setup=oblique)
+    image = tabletop(("mouse", 0.1, 0, 0), ("pasta_box", -0.1, 0, 0))
+    scene = planner.goal_from_image(image, depth=tabletop.depth_and_masks()[0]).scene
+    tracker = Tracker(scene)
+    tracker.follow_only([])
+    verify(scene, tracker, oblique.workspace, False)
+    with pytest.raises(Refusal, match="the table differs"):
+        verify(scene.of(scene.objects[:1]), tracker, oblique.workspace, False)
