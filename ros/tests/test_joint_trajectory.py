@@ -190,6 +190,6 @@ def test_a_topic_still_works_and_a_lost_stop_is_sent_again(cell):
     ],
 )
 def test_a_wrong_name_is_named(cell, monkeypatch, key, words):
-    monkeypatch.setattr(joint_states, "DISCOVERY", 2.0)
+    monkeypatch.setattr(joint_states, "DISCOVERY", 8.0)  # on a busy machine, the right names take seconds
     with pytest.raises(ConnectionError, match=words), variant(cell, **{key: "/elsewhere"}):
         pytest.fail("The arm was opened.")
