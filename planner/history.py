@@ -15,6 +15,7 @@ from slotpush.planner.plan import Code, Plan
 from slotpush.planner.search.agenda import Agenda, Stage
 from slotpush.planner.search.choice import WarmStart
 from slotpush.planner.search.responses import Responses
+from slotpush.planner.search.shortfalls import Shortfalls
 from slotpush.planner.search.sweep import Sweep
 
 
@@ -46,8 +47,8 @@ class History:
     tracker: Tracker | None = None
     goal_slots: GoalSlots | None = None
     agenda: Agenda | None = None
-    stage: Stage = (0, None)
-    stages_begun: Counter[Stage] = field(default_factory=Counter)
+    stage: tuple[Stage, int] = ((0, None), 0)
+    stages_begun: Counter[tuple[Stage, int]] = field(default_factory=Counter)
     best_cost: float = np.inf
     fruitless: int = 0
     warm_start: WarmStart = field(default_factory=WarmStart)
@@ -55,6 +56,7 @@ class History:
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
     responses: Responses = field(default_factory=Responses)
+    shortfalls: Shortfalls = field(default_factory=Shortfalls)
     sweep: Sweep = field(default_factory=Sweep)
     begun: bool = False  # a push has been planned, so the targets were found to be possible
 
@@ -64,20 +66,26 @@ class History:
         pairs = zip(self.goal.conditions, self.goal_slots.subjects_in(look.scene), strict=True)
         return [condition.judge(look, rows) for condition, rows in pairs]
 
-    def enter(self, stage: Stage) -> None:
-        """Each stage of the work has its own cost. Going back to one again and again is no progress."""
-        if stage != self.stage:
+    def enter(self, step: Stage) -> None:
+        """Each stage of the work has its own cost. Going back to one again and again is no progress.
+
+        A new one begins, too, when an object proves to need another turn than it was given.
+        """
+        pictured = self.goal_slots and self.goal_slots.pictured
+        if (stage := (step, pictured.second_thoughts if pictured else 0)) != self.stage:
             self.stage, self.best_cost = stage, -np.inf
             self.stages_begun[stage] += 1
             self.fruitless *= self.stages_begun[stage] > self.patience.returns
 
-    def record(self, scene: Scene, cost: float, executed: bool) -> None:
+    def record(self, look: Look, cost: float, executed: bool) -> None:
+        scene = look.scene
         if self.last is not None and executed:
             seen = scene.poses.copy()
             for row, (found, expected) in enumerate(zip(scene.objects, self.last.predicted, strict=False)):
                 seen[row] = expected if found.hidden else seen[row]  # its place is a guess, and shows nothing
             followed = len(self.tracker.known) if self.tracker else None
             self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, seen, followed)
+            self.shortfalls.record(np.array(self.last.push), look.setup.pusher.tool, scene)
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:
@@ -111,7 +119,7 @@ class History:
 
     def start_afresh(self) -> None:
         """The goal is reached, or someone has moved things: what was tried before no longer counts."""
-        self.best_cost, self.last, self.failed_starts = np.inf, None, []
+        self.best_cost, self.last, self.failed_starts, self.shortfalls = np.inf, None, [], Shortfalls()
 
     def unbind(self) -> None:
         """The goal's picture has been read anew, so all that was known by an object's row is void."""

@@ -293,7 +293,7 @@ class Planner:
         objective = history.agenda.objective(look, assignment, costs, bool(lacking), history.fruitless)
         now = float(objective.cost(scene.poses[None])[0])
         history.enter(objective.stage)
-        history.record(scene, now, executed)
+        history.record(look, now, executed)
         if stuck := history.stuck(look, left):
             return stuck
         dynamics, centres = self._transition(scene, look.objects, history)
@@ -303,7 +303,7 @@ class Planner:
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
         height, leashes = safety.travel_height(scene, setup), history.responses.leashes(scene.poses)
         reach = None if self.reachable is None else Reach(self.reachable, scene, height)
-        learned = centres, doubts, leashes, history.responses.misses(scene.poses)
+        learned = centres, doubts, leashes, history.shortfalls
         sampler = PushSampler(scene, objective.aims, setup, look.regions, longest, failed, reach, *learned)
         efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, bool(lacking) or history.fruitless >= UNBLOCK
         targets = sampler.targets(objective.unmet, stalled)

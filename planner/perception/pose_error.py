@@ -70,6 +70,11 @@ class PoseErrors:
     _sights: dict[tuple[bool, int], _Sight] = field(default_factory=dict)
     _last: dict[int, tuple[tuple[object, ...], PoseError]] = field(default_factory=dict)
 
+    @property
+    def second_thoughts(self) -> int:
+        """How often an object has been sent on to another turn."""
+        return sum(turning.tries + 1 for turning in self._turning.values())
+
     def expect(self, turns: np.ndarray) -> None:
         """Each object has probably turned by this much since the last look."""
         for row, turning in self._turning.items():

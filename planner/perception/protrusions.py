@@ -13,6 +13,7 @@ import numpy as np
 
 from slotpush.core.geometry import rotate, wrap_angle
 from slotpush.planner.perception.detection import Detection
+from slotpush.planner.perception.registration import ASKEW
 from slotpush.planner.perception.segments import Segments, grown
 
 
@@ -22,6 +23,7 @@ class ProtrusionConfig:
 
     # Metres that a rim misses by anyway; and that of a symmetric thing, whose ends are never quite alike.
     slack: tuple[float, float] = (0.0008, 0.003)
+    low: float = 0.06  # m; above this height, a rim may miss by more for standing askew
     most: float = 0.006  # m; no miss counts for more
     above: float = 0.012  # m by which a point of depth must stand over the other picture's surface
     contrast: float = 25.0  # grey levels by which the colours must bear a miss out
@@ -115,7 +117,8 @@ def telling_turn(
         return None
     poses = _placed(now, goal, pose[:2], np.array([pose[2], 0.0]), 4)
     confirmed, printed = _changes(now, goal, poses[1, :2] - now.centre)
-    evidence, slack = CONFIG.evidence[printed], CONFIG.slack[bool(symmetric)]
+    evidence = CONFIG.evidence[printed]
+    slack = max(CONFIG.slack[bool(symmetric)], ASKEW * (goal.height - CONFIG.low))
     weights = np.stack([confirmed, np.where(confirmed, 1, CONFIG.unconfirmed)])
     (against,), (in_all,) = _areas(now, goal, poses[:1], weights, slack)
     if against < evidence:

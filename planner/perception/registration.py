@@ -28,10 +28,10 @@ class RegistrationConfig:
     crowded: float = 0.1  # the weight of a point beside something else, which may hide the true rim
     prior: tuple[float, float] = (0.008, 0.3)  # how far off the footprints' estimate may be; and in radians
     gap: float = 0.004  # a point that misses by more than this is on a part that the other picture lacks
-    parallax: float = 0.04  # or by this share of its height, where depth checks the turn too
 
 
 CONFIG = RegistrationConfig()
+ASKEW = 0.04  # the share of its height by which a symmetric thing's top may shift when it is turned round
 _FINE, _PAD = 4, 12  # a rim is traced at this many times a mask's resolution, with these pixels round it
 
 
@@ -61,7 +61,6 @@ class Silhouette:
         self.points = self.canvas.to_points(pixels, self.heights) - self.centre
         self.offsets, self.free = self.read(pixels)
         self.crowding = 1 - float(self.free.mean())
-        self.measured = found.measured
 
     def read(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At pixels (..., 2): the distance outside the rim, and whether nothing else shows near."""
@@ -96,7 +95,7 @@ def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True)
         pose = pose - np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
     (misses,), (free,) = _misses(now, goal, pose[None])
     variances = np.linalg.inv(information).diagonal()
-    gap = max(CONFIG.gap, CONFIG.parallax * goal.heights.max() * now.measured)
+    gap = max(CONFIG.gap, ASKEW * goal.heights.max())
     unmatched = (np.abs(misses[free]) > gap).sum() / len(free)
     miss = float(
         np.average(np.minimum(np.abs(misses), CONFIG.gap), weights=np.where(free, 1, CONFIG.crowded))

@@ -130,7 +130,7 @@ def lengthened(choice: Choice, problem: Problem) -> Choice:
         if np.abs(after - poses)[:, :2].max() < SAME_OUTCOME:
             push, poses = longer, after
             break
-    push, _ = next(_vetted(problem, sampler.follow_throughs(push, poses), aimed), (push, poses))
+    push, _ = next(_vetted(problem, sampler.follow_throughs(push), aimed), (push, poses))
     return choice._replace(push=push, poses=poses)
 
 

@@ -1,7 +1,7 @@
 """Geometry's two jobs: to propose strokes and to veto them. It never says what a stroke would do."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from slotpush.planner.safety import clear_to_land
 from slotpush.planner.search.blind_spots import BlindSpots
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 from slotpush.planner.search.jamming import Jamming
+from slotpush.planner.search.shortfalls import Shortfalls
 from slotpush.planner.search.toppling import Toppling
 
 
@@ -33,10 +34,9 @@ class SamplerConfig:
     # And up to this much more, where the table is clear; or this much, where colour alone shows a slanted
     # view, in which a thin part may have gone unseen.
     run_up: tuple[float, float] = (0.012, 0.03)
-    # After each stroke that moved nothing, the next goes this much further, or this share of its push.
-    follow_through: tuple[float, float] = (0.003, 0.3)
     # A start that the look does not show to be bare table moves back by the least of these that mends that.
     back_offs: tuple[float, ...] = (0.0, 0.004, 0.008, 0.014, 0.022, 0.032, 0.045, 0.06, 0.08, 0.1)
+    widest: float = 1.05  # the share of an object's half width at which a stroke may meet it
     least_travel: float = 0.002
     least_need: float = 0.008  # what a finished or free object counts as needing
     failed_start: float = 0.01  # no stroke starts this near one that moved nothing
@@ -64,7 +64,7 @@ class PushSampler:
     centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
     height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
     leashes: np.ndarray | float = np.inf  # m, the farthest that a stroke may set out to push each object
-    misses: np.ndarray | int = 0  # the pushes that have not moved each object
+    shortfalls: Shortfalls = field(default_factory=Shortfalls)
     config: SamplerConfig = SamplerConfig()
 
     @cached_property
@@ -154,24 +154,11 @@ class PushSampler:
         return np.where(close, self.config.stride[1], self.max_length).astype(np.float32)
 
     @cached_property
-    def _guessed(self) -> bool:
-        """Whether colour alone shows a slanted view, so that the far side of a footprint is a guess."""
-        view = self.scene.segments and self.scene.segments.view
-        return bool(view and view.canvas.eye is not None and view.height_map is None)
-
-    @cached_property
     def _run_up(self) -> float:
         """What every proposal leaves of the longest stroke, so that it can start further back."""
-        return min(self.config.run_up[self._guessed], 0.15 * self.max_length) * self.setup.pusher.lifts
-
-    @cached_property
-    def _spreads(self) -> np.ndarray:
-        """(K,): the share of its half width at which a stroke may meet each object.
-
-        A guessed corner that pushes keep missing is not there, so they then aim nearer the middle.
-        """
-        missed = np.broadcast_to(self.misses, len(self.scene)) * self._guessed >= 2
-        return np.where(missed, 0.45, 1.05).astype(np.float32)
+        view = self.scene.segments and self.scene.segments.view
+        guessed = bool(view and view.canvas.eye is not None and view.height_map is None)
+        return min(self.config.run_up[guessed], 0.15 * self.max_length) * self.setup.pusher.lifts
 
     @cached_property
     def _nudges(self) -> np.ndarray:
@@ -223,7 +210,7 @@ class PushSampler:
         points = outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
         offset = (
             hand
-            * np.minimum(np.abs(moves[:, 2]), self._spreads[chosen])
+            * np.minimum(np.abs(moves[:, 2]), self.config.widest)
             * ((points.imag * hand[:, None]).max(1) + self._tool.width / 2)
         )
         points = points + (self._slips[:, chosen] / direction - 1j * offset)[..., None]
@@ -259,17 +246,13 @@ class PushSampler:
         order = np.argsort(-rooms[1:])
         return pushes[order[rooms[1:][order] > rooms[0]]]
 
-    def follow_throughs(self, push: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """`push` (1, 4) with a later end, if that is allowed and the last strokes may have fallen short."""
-        along, (most, share) = push[2:] - push[:2], self.config.follow_through
-        length, travels = np.linalg.norm(along), np.abs(as_complex(predicted - self.scene.poses))
-        extra = len(self.failed_starts) * min(most, share * travels.max())
-        if self._guessed:  # however short the push
-            extra = max(extra, most * (np.broadcast_to(self.misses, travels.shape)[travels.argmax()] - 1))
-        if (extra := min(extra, self.max_length - length)) <= 0:
+    def follow_throughs(self, push: np.ndarray) -> np.ndarray:
+        """The allowed strokes (C, 4) that end deeper than `push`, if earlier ones fell short on that side."""
+        if not (extra := self.shortfalls.follow_through(push)):
             return np.zeros((0, 4))
-        pushes = push[None] + extra * np.r_[0, 0, along / length]
-        return pushes[self.allowed(self.scene.poses[None], pushes)]
+        pushes = push + np.outer((1, 0.5), (0, 0, extra.real, extra.imag))
+        pushes = pushes[np.linalg.norm(pushes[:, 2:] - pushes[:, :2], axis=1) <= self.max_length]
+        return pushes[self.allowed(self.scene.poses[None].repeat(len(pushes), 0), pushes)]
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes stay in the workspace and out of keep-out regions, start clear and upset nothing."""
