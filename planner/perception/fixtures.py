@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt
 from slotpush.core.encoding.inputs import RAISED
 from slotpush.core.geometry import rotate
 from slotpush.core.setup import Fixture
-from slotpush.planner.perception.detection import evenly, prism
+from slotpush.planner.perception.detection import Detection, evenly, prism
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import Segments, bodies, grown
 
@@ -58,10 +58,22 @@ def against_walls(scene: Scene, known: Scene, walls: Sequence[Fixture]) -> Scene
         away, turn = away / np.hypot(*away), -scene.of([found]).compare(known.of([first]))[0][0, 0]
         shape = rotate(first.outline - first.slot[:2], turn)
         seen, whole = (np.quantile(evenly(ring, 128) @ away, 0.85) for ring in (found.outline, shape))
+        seen += _top_offset(found, scene, away)
         place = found.slot[:2] + (seen - whole - found.slot[:2] @ away) * away
         placed = first.moved(np.append(place, turn), scene.layout)
-        objects[k] = replace(found, slot=placed.slot, outline=placed.outline)
+        objects[k] = replace(found, slot=placed.slot, outline=placed.outline, top=None)
     return scene.of(objects)
+
+
+def _top_offset(found: Detection, scene: Scene, side: np.ndarray) -> float:
+    """How far a side lies beyond the footprint's, if only its top edge shows and depth places that."""
+    assert scene.segments is not None
+    view = scene.segments.view
+    if not found.measured or found.top is None or view.canvas.lean(found.slot[:2]) @ side < 0:
+        return 0.0
+    heights = view.cloud(found.mask)[:, 2]
+    level = np.median(heights[heights > min(found.height, heights.max()) - 1.5 * RAISED])
+    return float((view.canvas.to_points(found.top, level) - found.slot[:2]) @ side)
 
 
 def _lies_on(mask: np.ndarray, boxes: np.ndarray, theirs: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ PRESS = 0.001  # m by which the tool may go on, so that an object ends flush alt
 # line from the tool straight to the wall, and a side at the tool that faces the wall by at least this cosine.
 CONE, FACING = 0.4, 0.3
 SWELL = (0.015, 0.25)  # m of travel, past which an object may turn, and need this share of the rest as room
+CORNER = 0.005  # m by which a corner may stick out of an outline, which rounds it
 BERTH = 0.012  # m from a wall, within which an object is not pushed by another, nor pushed into
 
 
@@ -33,7 +34,7 @@ class Jamming:
         if not self.walls:
             return longest
         places, length = stroke_frame(as_complex(poses), pushes)
-        rows, ks = np.nonzero(self.tool.gaps(places, length) < radii)
+        rows, ks = np.nonzero(self.tool.gaps(places, length) < radii + CORNER)
         each, headings = (
             np.arange(len(rows)),
             as_complex(pushes[:, 2:] - pushes[:, :2])[rows] / length[rows, 0],
@@ -41,11 +42,15 @@ class Jamming:
         shapes = as_complex(self.scene.outlines)[ks] * np.exp(1j * poses[rows, ks, 2:])
         centres = as_complex(poses)[rows]
         seen = shapes / headings[:, None] + places[rows, ks, None]
-        runs = np.where(seen.real > 0, self.tool.free_run(seen), np.inf)
+        runs, passing = (np.where(seen.real > 0, self.tool.free_run(seen, by), np.inf) for by in (0, CORNER))
+        if swell:  # a stroke that only just passes an object may strike it
+            runs = np.where(np.isinf(runs).all(1, keepdims=True), passing, runs)
         run, first = runs.min(1, initial=np.inf), runs.argmin(1)
         points = (shapes + centres[each, ks, None]).astype(np.complex64)
         # A blade's face is square to the stroke, and a rod presses from its centre.
-        side = np.arcsin(np.clip(seen[each, first].imag / self.tool.radius, -1, 1)) * (not self.tool.width)
+        side = np.arcsin(np.clip(seen[each, first].imag / self.tool.radius, -0.9, 0.9)) * (
+            not self.tool.width
+        )
         for wall in self.walls:
             low, high = wall.corners[[0, 2]]
             normals = as_complex(np.clip(poses[rows, ks, :2], low, high) - poses[rows, ks, :2]) + 1e-9

@@ -170,3 +170,14 @@ def test_a_top_heavy_object_with_a_goal_is_only_nudged_by_another():
             problems[0].sampler, scene=scene.of(replace(o, height=height) for o in scene.objects)
         )
         assert sampler.allowed_outcome(before, pushes, after, aimed, np.zeros((2, 2))).tolist() == allowed
+
+
+@pytest.mark.parametrize(("gap", "limited"), [(0.002, True), (0.012, False)])
+def test_a_stroke_that_only_just_passes_a_corner_that_a_wall_holds_stops_before_it(gap, limited):
+    with laid(WALLED, [(0.08, 0, 0)]) as table:
+        scene = Planner.load(setup=WALLED).goal_from_image(table.frame()).scene
+    along, tool = np.array([0.5, 0.75**0.5]), WALLED.pusher.tool
+    left, points = along[::-1] * (-1, 1), scene.poses[0, :2] + scene.outlines[0]
+    start = points[(points @ left).argmax()] + (tool.radius + gap) * left - 0.04 * along
+    push = np.r_[start, start + 0.07 * along]
+    assert (Jamming(scene, tool, WALLED.walls).longest(scene.poses[None], push[None])[0] < 0.045) == limited
