@@ -75,6 +75,8 @@ def survey(
         blocked += [points[:, :2], canvas.to_points(canvas.pixels[holes])]
         ceilings += [float(points[:, 2].max(initial=0)), *_bounds(glass, canvas)]
         solid = np.unique((points[~claimed[pixels], :2] / 0.004).round(), axis=0) * 0.004
+    elif canvas.eye is not None and segments.faint is not None:
+        blocked.append(_faint_ground(segments, things))
     pitch = float(2 * workspace.half.max() + 2 * CONFIG.margin) / CONFIG.cells
     grid, free = Canvas((CONFIG.cells, CONFIG.cells), pitch), np.ones((CONFIG.cells, CONFIG.cells), np.uint8)
     cells = grid.to_pixels(np.vstack(blocked)).round().astype(int)
@@ -86,8 +88,20 @@ def survey(
 
 def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:
     """The table (N, 2) that a thing hides just behind it. A low part of it, or of another, may lie there."""
-    places = canvas.to_points(canvas.pixels[thing.mask > 0.5])
-    near = shapely.multipoints(thing.outline).convex_hull.buffer(CONFIG.behind)
+    return _near(canvas.to_points(canvas.pixels[thing.mask > 0.5]), [thing], CONFIG.behind)
+
+
+def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray:
+    """The table (N, 2) under a wire or a key, which shows beside a thing but too faintly for its mask."""
+    assert segments.faint is not None
+    masks = sum((thing.mask for thing in things), 0 * segments.foreign)
+    pixels = segments.canvas.pixels[segments.faint & ~grown(masks > 0.5, 1)]
+    places = np.vstack([segments.canvas.to_points(pixels, height) for height in (0, CONFIG.behind / 2)])
+    return _near(places, things, 2 * CONFIG.behind)
+
+
+def _near(places: np.ndarray, things: Sequence[Detection], reach: float) -> np.ndarray:
+    near = shapely.union_all([shapely.multipoints(t.outline).convex_hull.buffer(reach) for t in things])
     return np.asarray(places[shapely.contains_xy(near, places)])
 
 

@@ -53,8 +53,8 @@ def _occluders(masks: Sequence[np.ndarray], heights: np.ndarray) -> np.ndarray:
 
 def _continues(a: np.ndarray, b: np.ndarray, hider: np.ndarray, view: View) -> bool:
     first, second, nearer = (interior_cloud(view, mask) for mask in (a, b, hider))
-    if not (len(first) and len(second) and len(nearer)):
-        return False
+    if not (len(first) and len(second) and len(nearer)) or (grown(a > 0.5, 2) & (b > 0.5)).any():
+        return False  # where two slots meet in plain view, the segmenter has already told them apart
     both = a + b > 0.5
     hull = cv2.fillConvexPoly(
         np.zeros(a.shape, np.uint8), cv2.convexHull(cv2.findNonZero(both.view(np.uint8))), (1,)

@@ -9,11 +9,11 @@ import numpy as np
 import shapely
 
 from slotpush.core.encoding.inputs import View
-from slotpush.core.encoding.slot_layout import SlotLayout
+from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
 from slotpush.planner.perception.depth import interior_cloud
-from slotpush.planner.perception.detection import Detection, overlap, prism, touch
+from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, prism, touch
 from slotpush.planner.perception.fixtures import against_walls, without_fixtures
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.hazards import TALLEST, survey
@@ -37,6 +37,7 @@ class PerceiverConfig:
     same: float = 0.75  # and from this much they are one body, which slides as one
     # With less confidence than this, and less than this share of its neighbour's pixels, a slot is a part.
     part: tuple[float, float] = (0.97, 0.25)
+    speck: float = 2.5e-4  # square metres; from an angle, the smallest object shows more
     stacked: float = 0.7  # one lies on the other if it begins above this share of the other's height
 
 
@@ -122,10 +123,12 @@ class Perceiver:
 
     def _sorted(self, found: list[Detection], segments: Segments, most: int | None) -> Scene:
         """Objects, which may be pushed, apart from obstacles, which may not. `most` objects are expected."""
+        specks = [t for t in found if t.confidence <= self.config.possible and self._is_speck(t, segments)]
         found = [thing for thing in found if thing.confidence > self.config.possible]
         near, fixtures = [t for t in found if not self._is_far_outside(t)], self._unsized_fixtures(segments)
         hazards = survey(segments, near, self._setup.workspace, fixtures)
-        things, piled = self._apart(found, segments, most)
+        things, piled = self._apart([*found, *specks], segments, most)
+        things = [thing for thing in things if thing not in specks]
         fixed = [
             thing
             for thing in things
@@ -172,8 +175,11 @@ class Perceiver:
         segments = known.segments
         assert segments is not None
         if count < len(known):
-            sure_seam = 1.0 if first else segments.sure_seam
-            return known.of(self._no_more_than(count, list(known.objects), segments, sure_seam))
+            ranked = sorted(known.objects, key=lambda thing: -thing.confidence)
+            unsure = [thing for thing in ranked[count:] if thing.confidence < CONFIDENT]
+            objects = [thing for thing in known.objects if thing not in unsure]
+            objects = self._no_more_than(count, objects, segments, 1.0 if first else segments.sure_seam)
+            return replace(known, objects=tuple(objects), obstacles=(*known.obstacles, *unsure))
         doubtful = [t for t in known.obstacles if not (t.is_object or self._is_outside(t, segments))]
         more = sorted(doubtful, key=lambda thing: -thing.confidence)[: count - len(known)]
         others = tuple(thing for thing in known.obstacles if thing not in more)
@@ -205,18 +211,26 @@ class Perceiver:
                     and _is_stacked(whole, thing, segments, self.config.stacked)
                 ):
                     piled |= {row, len(wholes)}
-                elif (same and thing.measured) or (spare and (shared or self._is_part(thing, whole))):
+                elif (same and _is_sure(thing, whole, segments)) or (
+                    spare and (shared or self._is_part(thing, whole, segments))
+                ):
                     wholes[row] = self._joined(whole, thing, segments)
                     break
             else:
                 wholes.append(thing)
         return wholes, [thing for row, thing in enumerate(wholes) if row in piled]
 
-    def _is_part(self, thing: Detection, whole: Detection) -> bool:
+    def _is_part(self, thing: Detection, whole: Detection, segments: Segments) -> bool:
         sure, share = self.config.part
         size = thing.mask.sum() / whole.mask.sum()
         unsure = thing.confidence < sure and size < (share if thing.is_object else 1)
-        return whole.is_object and unsure and touch(whole, thing, gap=2)
+        speck = size < share and self._is_speck(thing, segments)
+        return whole.is_object and (unsure or speck) and touch(whole, thing, gap=2)
+
+    def _is_speck(self, thing: Detection, segments: Segments) -> bool:
+        """A part such as a key may show apart from its object. Depth tells it from one that peeps out."""
+        small = thing.mask.sum() * segments.canvas.pitch**2 < self.config.speck
+        return bool(small and segments.canvas.eye is not None and segments.view.height_map is None)
 
     def _is_kept_out(self, found: Detection) -> bool:
         """A keep-out region is often drawn round something, which then need not be understood."""
@@ -253,6 +267,12 @@ def _standing_on(thing: Detection, other: Detection, segments: Segments) -> floa
     return float(
         shapely.contains_xy(footprint, interior_cloud(segments.view, thing.mask)[:, :2]).mean() > 0.8
     )
+
+
+def _is_sure(thing: Detection, other: Detection, segments: Segments) -> bool:
+    """Whether a shared footprint is to be believed. A small thing behind a tall one may seem to be in it."""
+    small, large = sorted((thing.slot[SIZE], other.slot[SIZE]))
+    return bool(thing.measured or (segments.canvas.eye is not None and small > 0.7 * large))
 
 
 def _is_stacked(a: Detection, b: Detection, segments: Segments, share: float) -> bool:

@@ -28,6 +28,7 @@ class Segments:
     heights: np.ndarray  # metres: of the object at each pixel
     seams: np.ndarray | None = None  # how likely two objects meet at a pixel
     sure_seam: float = 0.0  # from this, two slots stay apart even where that makes too many objects
+    faint: np.ndarray | None = None  # where an object may show, though no mask need hold it
     fixtures: Sequence[np.ndarray] = ()  # the masks that show the setup's, and so no object
     walls: int = 0  # pixels of each object that may show beside its mask
 

@@ -63,7 +63,7 @@ class Tracker:
         """Start again with another reading of the goal's picture, if that one alone fits this look.
 
         What the two readings differ in must stand elsewhere. Pushing it will then show that it is one body.
-        After the first look an object may merely be hidden, so the new reading must fit better.
+        An object may merely be hidden, so the new reading must fit better.
         """
         if len(reading) != len(scene) or not self._may_join(reading):
             return
@@ -72,7 +72,7 @@ class Tracker:
         new = np.array([reading.objects[k] not in self.known.objects for k in ks])
         apart = np.linalg.norm(scene.poses[rows, :2] - reading.poses[ks, :2], axis=1)
         before, after = (scene.compare(each, light=self.config.light)[1] for each in (self.known, reading))
-        better = self.last is None or after[rows, ks] < before[rows].min(1)
+        better = after[rows, ks] < before[rows].min(1)
         elsewhere = len(reading) == len(self.picture or ()) or apart > self.config.moved_by_hand
         if fitting[rows, ks].all() and (new & better & elsewhere).sum() == new.sum():
             self.known = self.reference = reading

@@ -80,3 +80,16 @@ def test_two_tall_slots_that_touch_are_cleared_as_one_on_the_other(oblique, tabl
     upper = np.arange(len(whole.mask))[:, None] < np.median(whole.mask.nonzero()[0])
     halves = [replace(whole, mask=whole.mask * half, height=0.065, ceiling=0.07) for half in (upper, ~upper)]
     assert survey(scene.segments, halves, oblique.workspace).ceiling >= tallest.height
+
+
+def test_without_depth_the_tip_does_not_come_down_on_a_faint_part_beside_an_object(
+    planner, tabletop, oblique
+):
+    scene, key = planner.goal_from_image(tabletop(BOX)).scene, np.array([0.055, BOX[2]])
+    faint, (column, row) = (
+        scene.segments.faint.copy(),
+        scene.segments.canvas.to_pixels(key).round().astype(int),
+    )
+    faint[row, column] = True
+    hazards = survey(replace(scene.segments, faint=faint), scene.objects, oblique.workspace)
+    assert hazards.room(key) < 0.004 and scene.hazards.room(key) > 0.015
