@@ -122,7 +122,7 @@ class PoseErrors:
         if any(found.mask[other.silhouette(canvas)].any() for other in scene.objects if other.hidden):
             return None  # what sticks out may be the other's
         closeups = self._sight(scene, row).closeup, self._sight(self.goal, k).closeup
-        told = telling_turn(*closeups, pose, rough.pose[2], rough.symmetry > 1)
+        told = telling_turn(*closeups, pose, rough.pose[2], rough.symmetry > 1, self.goal.symmetry[k] == 0)
         return (
             told if told is None or abs(told) < CONFIG.near[1] or _is_there(found, pose, tolerances) else None
         )

@@ -29,7 +29,7 @@ class ProtrusionConfig:
     contrast: float = 25.0  # grey levels by which the colours must bear a miss out
     unconfirmed: float = 0.2  # the weight of a miss that they do not
     printed: float = 0.07  # the share of an object's inside that differs, from which it has a print
-    evidence: tuple[float, float] = (2.5e-5, 1e-4)  # against a turn; and where a print may mislead the mask
+    evidence: tuple[float, float] = (1.5e-5, 1e-4)  # against a turn; and where a print may mislead the mask
     least: float = 0.06  # radians; a registration measures a finer turn better
     prior: float = 3e-5  # that it takes to depart from the footprints' turn by a radian
 
@@ -110,9 +110,13 @@ class Closeup:
 
 
 def telling_turn(
-    now: Closeup, goal: Closeup, pose: np.ndarray, guess: float, symmetric: bool
+    now: Closeup, goal: Closeup, pose: np.ndarray, guess: float, symmetric: bool, blind: bool
 ) -> float | None:
-    """A turn that the pictures allow, if they rule out this pose's. `guess` is the footprints' turn."""
+    """A turn that the pictures allow, if they rule out this pose's.
+
+    Where the goal's picture hides the part, a whole range fits. This is the turn nearest to the footprints'
+    `guess` or, if that is `blind`, the middle one.
+    """
     if not (len(now.rim) and len(goal.rim)):
         return None
     poses = _placed(now, goal, pose[:2], np.array([pose[2], 0.0]), 4)
@@ -130,7 +134,11 @@ def telling_turn(
         and sure[best] < min(against - evidence, against / 2)
         and all_told[best] < in_all
     )
-    return float(_TURNS[best]) if plain else None
+    if not (plain and blind):
+        return float(_TURNS[best]) if plain else None
+    worse = np.roll(all_told > all_told[best] + evidence / 2, -best)
+    last, first = np.roll(_TURNS, -best)[[worse.argmax() - 1, -worse[::-1].argmax()]]
+    return float(wrap_angle(first + (last - first) % (2 * np.pi) / 2))
 
 
 def _changes(now: Closeup, goal: Closeup, shift: np.ndarray) -> tuple[np.ndarray, bool]:

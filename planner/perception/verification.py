@@ -84,7 +84,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
         in_pile = not tracker.follows_all and any(
             touch(first, t) for t in reference.objects if t is not first
         )
-        if in_pile and scene.of([found]).compare_colors(scene.of([first]))[0, 0] > CONFIG.colors:
+        if in_pile and _has_rival(scene, row, first):
             reason = "The object at ({:.3f}, {:.3f}) may not be the one that was picked out of the pile."
             raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
         if row in tracker.moved or found.hidden:
@@ -95,6 +95,12 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
             reason = f"What lies at ({x:.3f}, {y:.3f}) has the outline of its goal, but other colours. "
             reason += "It may be several objects, packed too closely to be told apart."
             raise Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _has_rival(scene: Scene, row: int, first: Detection) -> bool:
+    """Whether this object has other colours than it first showed, and another fits those nearly as well."""
+    unlike = scene.compare_colors(scene.of([first]))[:, 0]
+    return bool(unlike[row] > CONFIG.colors and (unlike < 2 * unlike[row]).sum() > 1)
 
 
 def _standing(view: View) -> np.ndarray:
