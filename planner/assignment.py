@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 import shapely
 from scipy.optimize import linear_sum_assignment
 
-from slotpush.core.geometry import as_complex, wrap_angle
+from slotpush.core.geometry import as_complex, depth_in, wrap_angle
 from slotpush.planner.goal import Goal
 from slotpush.planner.goals.arguments import At, Which
 from slotpush.planner.goals.inside import Inside
@@ -290,9 +289,9 @@ def _under(seen: SeenObject, scene: Scene) -> list[int]:
 
 def _gaps(place: At | SeenObject, scene: Scene) -> np.ndarray:
     """From a place to each object's footprint, or to its centroid if that is nearer."""
-    point = float(place.x), float(place.y)
-    depths = [cv2.pointPolygonTest(found.outline.astype(np.float32), point, True) for found in scene.objects]
-    return np.minimum(np.negative(depths), np.linalg.norm(scene.poses[:, :2] - point, axis=1))
+    point = np.array([complex(place.x, place.y)])
+    depths = [depth_in(found.outline, point)[0] for found in scene.objects]
+    return np.minimum(np.negative(depths), np.abs(as_complex(scene.poses) - point))
 
 
 def _find_at(place: At, scene: Scene, rows: list[int]) -> int:

@@ -119,6 +119,10 @@ class Scene:
             return np.zeros((len(self), len(other)))
         return np.sqrt((1 - self.each("palette") @ other.each("palette").T).clip(0))
 
+    def compare_heights(self, other: "Scene") -> np.ndarray:
+        """The log of their ratio, for each pair."""
+        return np.log((self.each("height")[:, None] + HEIGHT_NOISE) / (other.each("height") + HEIGHT_NOISE))
+
     def compare(
         self, other: "Scene", color_weight: float = 1.0, light: float = 0.0
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -142,6 +146,5 @@ class Scene:
         size = np.log((self.slots[:, None, SIZE] + 1e-6) / (other.slots[:, SIZE] + 1e-6))
         squares = mismatch**2 + (color_weight * color) ** 2 + (size / SIZE_UNIT) ** 2
         if color_weight and all(scene.segments and scene.segments.canvas.eye for scene in (self, other)):
-            ours, theirs = self.each("height")[:, None] + HEIGHT_NOISE, other.each("height") + HEIGHT_NOISE
-            squares += (np.log(ours / theirs) / HEIGHT_UNIT) ** 2
+            squares += (self.compare_heights(other) / HEIGHT_UNIT) ** 2
         return turn, np.sqrt(squares)

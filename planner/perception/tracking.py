@@ -11,8 +11,9 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.encoding.inputs import RAISED
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
-from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, polygon, touch
-from slotpush.planner.perception.scene import HEIGHT_NOISE, Scene
+from slotpush.planner.perception.detection import CONFIDENT, Detection, polygon, touch
+from slotpush.planner.perception.hidden import remembered, shows
+from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
 from slotpush.planner.perception.slots import as_before, as_expected, as_large_as
 from slotpush.planner.plan import Code, Refusal
@@ -33,8 +34,7 @@ class TrackerConfig:
     prior: float = 0.2  # what it adds to the squared unlikeness to be `astray` from the prediction
     astray: float = 0.06  # m
     taller: float = 0.5  # the log of a ratio of measured heights that adds 1 to it
-    hidden: float = 0.15  # an object that is not found is remembered if this share of it is covered
-    unseen: float = 0.9  # and if nothing matches it at less cost than this
+    unseen: float = 0.9  # a covered object is remembered if nothing matches it at less cost than this
     shadow: tuple[float, float] = (-0.9, 0.12)  # the log of how dark one is at most; and how uneven
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
@@ -189,7 +189,7 @@ class Tracker:
         spare = [
             row
             for row in spare
-            if not any(_shows(things.objects[row], old, scene) for old in objects if old and old.hidden)
+            if not any(shows(things.objects[row], old, scene) for old in objects if old and old.hidden)
         ]
         on_arm, inside = beside_arm(things), [row for row in spare if not doubtful[row]]
         self._check_arm(scene, [things.objects[row] for row in inside if on_arm[row]], None in objects)
@@ -206,7 +206,7 @@ class Tracker:
             raise self._refusal(scene, objects.count(None), strangers if None in objects else others)
         for k, old in enumerate(self.expected.objects[len(known) :] if self.expected else (), len(known)):
             lacking = not self._cover or _cover(others) + 0.6 * _cover([old]) < self._cover
-            unseen = lacking and not any(_shows(new, old, scene) for new in others)
+            unseen = lacking and not any(shows(new, old, scene) for new in others)
             if unseen and (hidden := self._remembered(k, scene, [*shown, *others])):
                 others.append(hidden)
         self._check_others(scene, others)
@@ -257,9 +257,8 @@ class Tracker:
         allowed = np.where(beside_arm(things)[:, None], np.minimum(allowed, 0.14 + 2 * blur), allowed)
         costs = unlike**2 + things.compare_colors(known) ** 2 + config.prior * (prior + 2 * doubtful[:, None])
         # Heights from depth are sure enough to undo a mix-up that the prediction would keep.
-        ours, theirs = (each.each("height") + HEIGHT_NOISE for each in (things, known))
         sure = np.outer(things.each("measured"), known.each("measured"))
-        costs += sure * np.minimum(np.square(np.log(ours[:, None] / theirs) / config.taller), 0.5)
+        costs += sure * np.minimum(np.square(things.compare_heights(known) / config.taller), 0.5)
         return np.where(unlike <= allowed, costs, 10 + np.minimum(costs, 1)), unlike <= allowed
 
     def _outbid(self, things: Scene, costs: np.ndarray) -> np.ndarray:
@@ -272,34 +271,7 @@ class Tracker:
         return np.asarray(costs > theirs + self.config.prior)
 
     def _remembered(self, k: int, scene: Scene, shown: list[Detection]) -> Detection | None:
-        """Object k as it is expected, if an arm, a taller object or something unreadable covers that place.
-
-        One that has not been seen yet, or was pushed, may be behind any object that could hide all of it.
-        """
-        assert scene.segments is not None
-        canvas, thing = scene.segments.canvas, (self.expected or self.known).objects[k]
-        taller = [other for other in shown if canvas.eye and other.height > thing.height + 0.01]
-        hidden = sum((other.mask for other in taller), 0 * scene.segments.foreign)
-        astray = self.expected is None or _is_elsewhere(thing, taller, scene.segments)
-        guesses = [] if astray else [(thing, hidden + scene.segments.foreign, self.config.hidden)]
-        if self.expected is not None and thing.disturbed and scene.obstacles:
-            unread = sum((other.mask for other in scene.obstacles if not other.is_object), 0 * hidden)
-            guesses.append((thing, unread, 0.5))
-        if astray or thing.disturbed:
-            error = self.config.astray / 6
-            guesses += [
-                (_behind(other, thing, scene, error), hidden, 1 - self.config.hidden) for other in taller
-            ]
-        if astray and self.expected:  # the prediction is still the best guess, if no other is possible
-            guesses.append((thing, hidden + scene.segments.foreign, self.config.hidden))
-        for guess, cover, least in guesses:
-            if (
-                cover.max() > 0.5
-                and len(covered := cover[guess.silhouette(canvas)])
-                and covered.mean() > least
-            ):
-                return replace(guess, hidden=True)
-        return None
+        return remembered((self.expected or self.known).objects[k], self.expected is not None, scene, shown)
 
     def _is_scenery(self, thing: Detection, scene: Scene) -> bool:
         """It looks as that place did in the known picture, where it was no object; or as a shadow on it."""
@@ -376,34 +348,9 @@ def beside_arm(scene: Scene) -> np.ndarray:
     return np.array([edge.any() and found.mask[edge].sum() > 1 for found in scene.objects], bool)
 
 
-def _is_elsewhere(thing: Detection, hiders: list[Detection], segments: Segments) -> bool:
-    """Whether its place is mostly another's, or shows mostly bare table."""
-    taken = segments.others(np.zeros_like(segments.foreign))[thing.silhouette(segments.canvas)]
-    return bool(taken.sum() < 0.4 * len(taken)) or any(overlap(thing, other) > 0.5 for other in hiders)
-
-
-def _behind(hider: Detection, thing: Detection, scene: Scene, error: float) -> Detection:
-    """The thing, as if it stood just beyond another."""
-    assert scene.segments is not None
-    away = scene.segments.canvas.lean(hider.slot[:2])
-    away /= np.linalg.norm(away) + 1e-9
-    reach = np.ptp(hider.outline @ away) / 2 + np.ptp(thing.outline @ away) / 2 + error
-    return replace(
-        thing.moved(np.append(hider.slot[:2] + reach * away, 0), scene.layout), disturbed=True, error=error
-    )
-
-
 def _change(now: Segments, then: Segments) -> np.ndarray:
     """Grey levels, at the segmenter's pixels."""
     halved = (
         cv2.resize(s.view.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for s in (now, then)
     )
     return np.maximum.reduce(cv2.split(cv2.absdiff(*halved)))
-
-
-def _shows(found: Detection, remembered: Detection, scene: Scene) -> bool:
-    """Whether a detection is what little shows of a remembered object."""
-    assert scene.segments is not None
-    return bool(
-        found.mask[grown(remembered.silhouette(scene.segments.canvas), 2)].sum() > 0.7 * found.mask.sum()
-    )
