@@ -85,7 +85,6 @@ class History:
                 seen[row] = expected if found.hidden else seen[row]  # its place is a guess, and shows nothing
             followed = len(self.tracker.known) if self.tracker else None
             self.responses.record(self.last.push, self.last.before.poses, self.last.predicted, seen, followed)
-            self.shortfalls.record(np.array(self.last.push), look.setup.pusher.tool, scene)
         if self.tracker and self.tracker.interfered:
             self.start_afresh()
         if self.last is not None and executed:
@@ -94,7 +93,9 @@ class History:
             still = max(
                 self.patience.still, self.patience.missed * np.hypot(push.x1 - push.x0, push.y1 - push.y0)
             )
-            still = min(still, self.patience.meant * np.abs(as_complex(predicted - before.poses)).max())
+            meant = np.abs(as_complex(predicted - before.poses)).max()
+            still = min(still, self.patience.meant * meant)
+            self.shortfalls.record(np.array(push), look.setup.pusher.tool, scene, meant - shift)
             self.failed_starts = [*self.failed_starts, push[:2]] if shift < still else []
             self.fruitless += 1
         if self.best_cost == -np.inf:

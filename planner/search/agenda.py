@@ -48,8 +48,8 @@ class Agenda:
         sight = Sight(
             scene, assignment, hidden & scene.each("disturbed") | unmet & (hidden | (fruitless >= UNBLOCK))
         )
-        barred = [region for region in regions if region not in look.setup.walls]
-        cost = total([*built_in_costs(assignment, scene.radii, barred, look.setup.workspace), sight, *more])
+        own = built_in_costs(assignment, scene.poses, scene.radii, regions, look.setup)
+        cost = total([*own, sight, *more])
         if (hiders := sight.hiders).any():  # their own goals do not say where they would be out of the way
             freed = replace(assignment, tolerances=np.where(hiders[:, None], np.inf, assignment.tolerances))
             poses = np.where(

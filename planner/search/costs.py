@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from slotpush.core.geometry import as_complex, beside
-from slotpush.core.setup import KeepOut, Workspace
+from slotpush.core.setup import KeepOut, Setup, Workspace
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.goals.cost import FINISH_BONUS, Cost
 
@@ -15,6 +15,7 @@ OBSTRUCTION_WEIGHT = 0.5
 EDGE_ROOM = 0.03  # m; nearer the edge, the pusher cannot get behind an object
 REGION_ROOM = 0.02  # m between a keep-out region and an object that passes it
 EDGE_WEIGHT = 3.0
+WALL_LANE, WALL_WEIGHT = 0.08, 1.0  # m from its goal at a wall, at which an object passes others there
 
 
 def total(costs: Sequence[Cost]) -> Cost:
@@ -22,14 +23,16 @@ def total(costs: Sequence[Cost]) -> Cost:
 
 
 def built_in_costs(
-    assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut], workspace: Workspace
+    assignment: Assignment, now: np.ndarray, radii: np.ndarray, regions: Sequence[KeepOut], setup: Setup
 ) -> list[Cost]:
+    barred = [region for region in regions if region not in setup.walls]
     costs = [
-        distance_to_goal(assignment),
+        distance_to_goal(assignment, now),
         obstruction(assignment, radii),
-        near_edge(assignment, radii, workspace),
+        near_edge(assignment, radii, setup.workspace),
     ]
-    return [*costs, near_regions(assignment, radii, regions)] if regions else costs
+    costs += [near_regions(assignment, radii, barred)] if barred else []
+    return [*costs, square_to_walls(assignment, radii, setup.walls)] if setup.walls else costs
 
 
 def remaining(assignment: Assignment, poses: np.ndarray) -> np.ndarray:
@@ -38,16 +41,17 @@ def remaining(assignment: Assignment, poses: np.ndarray) -> np.ndarray:
     return np.hypot(distance, TURN_LEVER * angle)
 
 
-def distance_to_goal(assignment: Assignment) -> Cost:
-    """What remains, and a step at each object's tolerance, which keeps the search off finished objects."""
+def distance_to_goal(assignment: Assignment, now: np.ndarray) -> Cost:
+    """What remains, and a step at each object's tolerance. One that is finished `now` has nothing to gain."""
     near, aligned = assignment.tolerances.T.astype(np.float32)
 
-    def cost(poses: np.ndarray) -> np.ndarray:
+    def each(poses: np.ndarray) -> np.ndarray:
         distance, angle = assignment.apart(poses)
         excess = np.square(distance / near) + np.square(angle / aligned)
-        return (np.hypot(distance, TURN_LEVER * angle) + FINISH_BONUS * excess / (excess + 1)).sum(1)
+        return np.asarray(np.hypot(distance, TURN_LEVER * angle) + FINISH_BONUS * excess / (excess + 1))
 
-    return cost
+    least = each(now) * assignment.met(now)
+    return lambda poses: np.maximum(each(poses), least).sum(1)
 
 
 def obstruction(assignment: Assignment, radii: np.ndarray) -> Cost:
@@ -68,6 +72,21 @@ def obstruction(assignment: Assignment, radii: np.ndarray) -> Cost:
 def near_edge(assignment: Assignment, radii: np.ndarray, workspace: Workspace) -> Cost:
     room = np.minimum(radii + EDGE_ROOM, workspace.clearance(assignment.poses))
     return lambda poses: EDGE_WEIGHT * np.maximum(room - workspace.clearance(poses), 0).sum(1)
+
+
+def square_to_walls(assignment: Assignment, radii: np.ndarray, walls: Sequence[KeepOut]) -> Cost:
+    """An object with a goal at a wall comes abreast of it first. At the wall, others would be in the way."""
+    goals, normals = assignment.poses[:, :2], np.zeros(len(radii), np.complex64)
+    for wall in walls:
+        ways = as_complex(np.clip(goals, *wall.corners[[0, 2]]) - goals)
+        at_wall = (np.abs(ways) < radii) & np.isfinite(assignment.tolerances[:, 0])
+        normals = np.where(at_wall, np.exp(1j * np.angle(ways)), normals)
+
+    def cost(poses: np.ndarray) -> np.ndarray:
+        ways = (as_complex(goals) - as_complex(poses)) * normals.conj()
+        return WALL_WEIGHT * (np.minimum(np.abs(ways.imag), WALL_LANE) - ways.real.clip(0)).clip(0).sum(1)
+
+    return cost
 
 
 def near_regions(assignment: Assignment, radii: np.ndarray, regions: Sequence[KeepOut]) -> Cost:

@@ -1,4 +1,4 @@
-"""Where the tool has ended inside an object's outline, that side is not where it is seen.
+"""Where a push falls short, and the tool ends inside the outline, that side is not where it is seen.
 
 The next stroke to that side then ends as much deeper. A hidden side is a guess, and is often off in this way.
 """
@@ -37,15 +37,15 @@ class Shortfalls:
     config: ShortfallConfig = ShortfallConfig()
     _sides: list[_Side] = field(default_factory=list)
 
-    def record(self, push: np.ndarray, tool: Tool, scene: Scene) -> None:
-        """A push that was made, and the look after it."""
+    def record(self, push: np.ndarray, tool: Tool, scene: Scene, short: float) -> None:
+        """A push that was made, the look after it, and the metres by which its object fell `short`."""
         config, (start, end) = self.config, as_complex(push.reshape(2, 2))
         back = np.exp(1j * np.angle(start - end)) * np.linspace(0, config.tail, 6)
         tips = (as_complex(tool.rods(push)[:, 2:]) + back[:, None]).ravel()
         near = np.abs(as_complex(scene.poses)[:, None] - tips).min(1) < scene.radii + tool.radius
         outlines = [scene.objects[k].outline for k in np.flatnonzero(near & ~scene.each("hidden"))]
         side = _Side(end, (end - start) / abs(end - start), 0.0)
-        most = min(abs(self.follow_through(push)) + config.step, config.most)
+        most = min(abs(self.follow_through(push)) + min(short, config.step), config.most)
         for outline in outlines:
             depths = depth_in(outline, tips) + tool.radius - config.noise
             if (depth := min(float(depths.max()), most)) > side.depth:

@@ -15,7 +15,7 @@ _SIDES = np.exp(1j * np.pi * np.arange(60) / 60).astype(np.complex64)
 
 @dataclass(frozen=True)
 class ToppleConfig:
-    slender: float = 3.5  # an object may tip if it is this many times as tall as its lever: half its width
+    slender: float = 4.0  # an object may tip if it is this many times as tall as its lever: half its width
     # Another object may tip it from this many times, and this height, as a bowl's rim does a cup.
     top_heavy: tuple[float, float] = (2.0, 0.05)
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
