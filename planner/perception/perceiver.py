@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import shapely
 
-from slotpush.core.encoding.inputs import View
+from slotpush.core.encoding.inputs import RAISED, View
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
@@ -277,7 +277,9 @@ def _is_sure(thing: Detection, other: Detection, segments: Segments) -> bool:
 
 def _is_stacked(a: Detection, b: Detection, segments: Segments, share: float) -> bool:
     lower, upper = sorted((a, b), key=lambda thing: thing.height)
-    return upper.measured and np.quantile(segments.view.cloud(upper.mask)[:, 2], 0.05) > share * lower.height
+    if not upper.measured or upper.height < lower.height + RAISED:  # two parts of one top are level
+        return False
+    return bool(np.quantile(segments.view.cloud(upper.mask)[:, 2], 0.05) > share * lower.height)
 
 
 def _with_masks(segments: Segments, masks: list[np.ndarray]) -> Segments:
