@@ -44,7 +44,7 @@ BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
 # a view shows, the more surely a true seam is seen, and the backbone sees it best.
 # The last is the most that it need be when the objects' count is known.
-SEAMS = {False: (0.2, 0.42, 0.55, 0.2), True: (0.3, 0.62, 0.7, 0.42)}
+SEAMS = {False: (0.45, 0.45, 0.55, 0.35), True: (0.3, 0.62, 0.7, 0.42)}
 SURER = 0.25  # and this much more, if that leaves too many objects
 
 
