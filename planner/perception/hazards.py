@@ -27,6 +27,7 @@ class HazardConfig:
     hole: float = 0.008  # a narrower gap in the depth is the edge of something that is seen
     glass: float = 0.035  # a wider one may be something that gives no reading
     behind: float = 0.02  # from a footprint, within which the tip comes down only where the table shows
+    rim: float = 0.004  # by which a point of depth may stray from its object
     doubt: float = 2.0  # times the network's own doubt of a height, by which its bound may be too low
     storey: float = 0.06  # a slot that is this tall may be only the upper or the lower part of a thing
     cells: int = 256  # along the longer side of the map of room
@@ -39,6 +40,7 @@ CONFIG = HazardConfig()
 class Hazards:
     ceiling: float  # nothing on the table is taller
     solid: np.ndarray  # (N, 2): what stands up and has no slot. No stroke may touch it
+    raised: np.ndarray  # (N, 2): all that stands up
     _canvas: Canvas
     _room: np.ndarray
 
@@ -46,6 +48,11 @@ class Hazards:
         """Metres from points (..., 2) to the nearest place that is not known to be bare table."""
         columns, rows = np.moveaxis(np.nan_to_num(self._canvas.to_pixels(points)).round().astype(int), -1, 0)
         return self._room[rows.clip(0, len(self._room) - 1), columns.clip(0, self._room.shape[1] - 1)]
+
+    def beyond(self, footprints: np.ndarray) -> np.ndarray:
+        """What stands up (N, 2) outside these shapes, as where two objects were read as one."""
+        covered = shapely.union_all(shapely.buffer(footprints, CONFIG.rim))
+        return _thinned(self.raised[~shapely.contains_xy(covered, self.raised)], 3)
 
 
 def survey(
@@ -66,7 +73,7 @@ def survey(
     ]
     blocked = [canvas.to_points(canvas.pixels[segments.foreign > 0.7]), *(thing.extent for thing in things)]
     blocked += [_hidden_ground(thing, canvas) for thing in things if canvas.eye is not None]
-    solid = np.zeros((0, 2))
+    solid = raised = np.zeros((0, 2))
     if segments.view.height_map is not None:
         points, pixels = _raised(segments, workspace)
         holes, glass = (
@@ -74,7 +81,7 @@ def survey(
         )
         blocked += [points[:, :2], canvas.to_points(canvas.pixels[holes])]
         ceilings += [float(points[:, 2].max(initial=0)), *_bounds(glass, canvas)]
-        solid = np.unique((points[~claimed[pixels], :2] / 0.004).round(), axis=0) * 0.004
+        solid, raised = _thinned(points[~claimed[pixels]], 1), points[:, :2]
     elif canvas.eye is not None and segments.faint is not None:
         blocked.append(_faint_ground(segments, things))
     pitch = float(2 * workspace.half.max() + 2 * CONFIG.margin) / CONFIG.cells
@@ -82,8 +89,14 @@ def survey(
     cells = grid.to_pixels(np.vstack(blocked)).round().astype(int)
     free[tuple(cells[((cells >= 0) & (cells < CONFIG.cells)).all(1)].T[::-1])] = 0
     return Hazards(
-        max(ceilings, default=0.0), solid, grid, cv2.distanceTransform(free, cv2.DIST_L2, 5) * pitch
+        max(ceilings, default=0.0), solid, raised, grid, cv2.distanceTransform(free, cv2.DIST_L2, 5) * pitch
     )
+
+
+def _thinned(points: np.ndarray, least: int) -> np.ndarray:
+    """(N, 2): the cells of the table that hold at least so many of the points."""
+    cells, counts = np.unique((points[:, :2] / CONFIG.rim).round(), axis=0, return_counts=True)
+    return cells[counts >= least] * CONFIG.rim
 
 
 def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:

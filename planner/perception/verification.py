@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from slotpush.core.encoding.inputs import View
+from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.setup import Workspace
 from slotpush.planner.perception.detection import Detection, touch
 from slotpush.planner.perception.hazards import raised_above
@@ -33,6 +34,7 @@ class DifferenceConfig:
     hue: float = 0.04  # the change in a channel's share from which a part of a slot has another colour
     part: float = 0.1  # the least such part
     colors: float = 0.27  # by which an object out of a pile may differ from its first look, from 0 to 1
+    sizes: tuple[float, float] = (0.75, 1.6)  # and the ratios of size, since a pile hides some of it
     aligned: float = 0.5  # the share of their pixels that two slots have in common, if they lie alike
 
 
@@ -84,7 +86,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
         in_pile = not tracker.follows_all and any(
             touch(first, t) for t in reference.objects if t is not first
         )
-        if in_pile and _has_rival(scene, row, first):
+        if in_pile and _may_be_another(scene, row, first):
             reason = "The object at ({:.3f}, {:.3f}) may not be the one that was picked out of the pile."
             raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
         if row in tracker.moved or found.hidden:
@@ -97,10 +99,14 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
             raise Refusal(Code.OBJECTS_DIFFER, reason, pixels)
 
 
-def _has_rival(scene: Scene, row: int, first: Detection) -> bool:
-    """Whether this object has other colours than it first showed, and another fits those nearly as well."""
-    unlike = scene.compare_colors(scene.of([first]))[:, 0]
-    return bool(unlike[row] > CONFIG.colors and (unlike < 2 * unlike[row]).sum() > 1)
+def _may_be_another(scene: Scene, row: int, first: Detection) -> bool:
+    """Whether it has another size than it first showed; or other colours, which another fits about as well.
+
+    A size changes so if two objects were read as one, then or now.
+    """
+    unlike, (least, most) = scene.compare_colors(scene.of([first]))[:, 0], CONFIG.sizes
+    has_rival = unlike[row] > CONFIG.colors and (unlike < 2 * unlike[row]).sum() > 1
+    return bool(has_rival or not least < scene.slots[row, SIZE] / first.slot[SIZE] < most)
 
 
 def _standing(view: View) -> np.ndarray:

@@ -4,7 +4,7 @@ import shapely
 
 from slotpush import SlotpushError
 from slotpush.core.geometry import place
-from slotpush.planner import Graspable, KeepOut, Target
+from slotpush.planner import Graspable, KeepOut, Planner, Target
 
 GRIPPER = {"opening": 0.07, "finger": (0.022, 0.015)}
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
@@ -81,3 +81,13 @@ def test_jaws_that_are_too_narrow_are_refused_before_any_push(lay, planner, open
 def test_a_mistake_is_named(change, cause):
     with pytest.raises(SlotpushError, match=cause):
         Graspable(**{"object": "green_square", **GRIPPER, **change})
+
+
+@pytest.mark.parametrize("hemmed_in", [False, True])
+def test_no_grasp_is_given_where_depth_shows_something_that_has_no_slot(oblique, tabletop, hemmed_in):
+    planner, beside = Planner.load("compact", setup=oblique), 0.036 if hemmed_in else 0.12
+    ring = [("match_box", x * beside, y * 1.3 * beside, 0) for x, y in ((0, 1), (0, -1), (1.3, 0), (-1.3, 0))]
+    image, (depth, masks) = tabletop(("match_box", 0, 0, 0), *ring), tabletop.depth_and_masks()
+    given = {"depth": depth, "masks": masks[:1]}
+    goal = planner.goal_from_targets([Graspable(planner.observe(image, **given)[0], **GRIPPER)])
+    assert (planner.plan(image, goal, **given).grasp is None) == hemmed_in
