@@ -23,7 +23,8 @@ def stop(look: Look, assignment: Assignment, verdicts: Sequence[Verdict], histor
     if not (lacking or (unmet | doubtful).any()):
         if assignment.misread is not None and assignment.misread.any():
             found = scene.objects[assignment.misread.argmax()]
-            reason = "The object at ({:.3f}, {:.3f}) is at its goal, but does not look as it did there."
+            reason = "The object at ({:.3f}, {:.3f}) is at its goal, but its turn cannot be confirmed. "
+            reason += "It does not look as it did there, or the goal's picture hides its handle."
             raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
         assert history.tracker is not None
         free = history.goal.others == "free" and history.tracker.follows_all

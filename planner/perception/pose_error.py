@@ -28,6 +28,8 @@ class PoseErrorConfig:
     crowding: tuple[float, float] = (0.08, 0.35)  # of a rim beside others, from which it shows less of itself
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     tries: int = 3
+    # A turn cannot be confirmed if this many tolerances of it fit alike. From this range, the thing is round.
+    unknown: tuple[float, float] = (5.0, np.pi)
 
 
 CONFIG = PoseErrorConfig()
@@ -38,7 +40,7 @@ class PoseError(NamedTuple):
     pose: np.ndarray  # the x and y to reach, and the turn
     symmetry: int
     errors: np.ndarray | None = None  # expected, in metres and radians, if it was registered
-    misread: bool = False  # it is where it should be, and no turn makes it look as it did there
+    misread: bool = False  # no turn makes it look as it did at its goal, or too many do
 
 
 @dataclass
@@ -67,6 +69,7 @@ class _Sight:
 class PoseErrors:
     goal: Scene
     _turning: dict[int, _Turning] = field(default_factory=dict)
+    _spans: dict[int, float] = field(default_factory=dict)  # the narrowest range of turns that was left open
     _sights: dict[tuple[bool, int], _Sight] = field(default_factory=dict)
     _last: dict[int, tuple[tuple[object, ...], PoseError]] = field(default_factory=dict)
 
@@ -86,7 +89,9 @@ class PoseErrors:
         """Of the object in this row, for goal k. `turn` is the footprints' estimate."""
         key = self._sight(scene, row), k, scene.objects[row].hidden, scene.objects[row].slot.tobytes()
         if row not in self._last or self._last[row][0] != key:  # an object at rest is measured once
-            self._last[row] = key, self._measured(scene, row, k, turn, symmetry, tolerances, facing)
+            error = self._measured(scene, row, k, turn, symmetry, tolerances, facing)
+            unknown = CONFIG.unknown[0] * tolerances[1] < self._spans.get(row, 0) < CONFIG.unknown[1]
+            self._last[row] = key, error._replace(misread=error.misread or unknown)
         return self._last[row][1]
 
     def _measured(
@@ -122,10 +127,15 @@ class PoseErrors:
         if any(found.mask[other.silhouette(canvas)].any() for other in scene.objects if other.hidden):
             return None  # what sticks out may be the other's
         closeups = self._sight(scene, row).closeup, self._sight(self.goal, k).closeup
-        told = telling_turn(*closeups, pose, rough.pose[2], rough.symmetry > 1, self.goal.symmetry[k] == 0)
-        return (
-            told if told is None or abs(told) < CONFIG.near[1] or _is_there(found, pose, tolerances) else None
-        )
+        blind = self.goal.symmetry[k] == 0
+        if not (told := telling_turn(*closeups, pose, rough.pose[2], rough.symmetry > 1, blind)):
+            return None
+        turn, self._spans[row] = told[0], min(told[1], self._spans.get(row, np.inf))
+        if abs(turn) < min(
+            tolerances[1], abs(pose[2])
+        ):  # it may hold `reached` back, but never bring it about
+            return None
+        return turn if abs(turn) < CONFIG.near[1] or _is_there(found, pose, tolerances) else None
 
     def _registered(
         self, scene: Scene, row: int, k: int, rough: PoseError, tolerances: np.ndarray, facing: bool

@@ -111,11 +111,11 @@ class Closeup:
 
 def telling_turn(
     now: Closeup, goal: Closeup, pose: np.ndarray, guess: float, symmetric: bool, blind: bool
-) -> float | None:
-    """A turn that the pictures allow, if they rule out this pose's.
+) -> tuple[float, float] | None:
+    """A turn that the pictures allow, if they rule out this pose's; and the range of turns that is left open.
 
-    Where the goal's picture hides the part, a whole range fits. This is the turn nearest to the footprints'
-    `guess` or, if that is `blind`, the middle one.
+    Where the goal's picture hides the part, many turns fit. The footprints' `guess` picks one of them, unless
+    it is `blind`. Then this is the middle one.
     """
     if not (len(now.rim) and len(goal.rim)):
         return None
@@ -135,10 +135,11 @@ def telling_turn(
         and all_told[best] < in_all
     )
     if not (plain and blind):
-        return float(_TURNS[best]) if plain else None
+        return (float(_TURNS[best]), 0.0) if plain else None
     worse = np.roll(all_told > all_told[best] + evidence / 2, -best)
     last, first = np.roll(_TURNS, -best)[[worse.argmax() - 1, -worse[::-1].argmax()]]
-    return float(wrap_angle(first + (last - first) % (2 * np.pi) / 2))
+    span = float((last - first) % (2 * np.pi))
+    return float(wrap_angle(first + span / 2)), span
 
 
 def _changes(now: Closeup, goal: Closeup, shift: np.ndarray) -> tuple[np.ndarray, bool]:

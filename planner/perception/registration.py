@@ -61,6 +61,7 @@ class Silhouette:
         self.points = self.canvas.to_points(pixels, self.heights) - self.centre
         self.offsets, self.free = self.read(pixels)
         self.crowding = 1 - float(self.free.mean())
+        self.measured = found.measured
 
     def read(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At pixels (..., 2): the distance outside the rim, and whether nothing else shows near."""
@@ -95,7 +96,8 @@ def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True)
         pose = pose - np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
     (misses,), (free,) = _misses(now, goal, pose[None])
     variances = np.linalg.inv(information).diagonal()
-    gap = max(CONFIG.gap, ASKEW * goal.heights.max())
+    # Without depth a flat bottle can pass for a round one, so what does not turn gets no allowance.
+    gap = max(CONFIG.gap, ASKEW * goal.heights.max() * (turns or now.measured))
     unmatched = (np.abs(misses[free]) > gap).sum() / len(free)
     miss = float(
         np.average(np.minimum(np.abs(misses), CONFIG.gap), weights=np.where(free, 1, CONFIG.crowded))

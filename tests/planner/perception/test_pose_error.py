@@ -41,3 +41,11 @@ def test_a_handle_that_barely_shows_still_tells_the_turn(planner, tabletop, want
     goal = planner.goal_from_image(tabletop(("handled", 0, 0.1, wanted)))
     plan = planner.plan(tabletop(("handled", 0.002, 0.1, turned)), goal)
     assert plan.status == "push" and plan.errors[0, 1] == pytest.approx(abs(wanted - turned), abs=0.25)
+
+
+def test_a_turn_is_not_confirmed_if_the_goals_picture_hides_the_handle(planner, tabletop):
+    tabletop.parts["handled"] = _joined(_mug(0.11, np.random.default_rng(5)))
+    goal = planner.goal_from_image(wanted := tabletop(("handled", 0, 0.24, 1.57)))
+    assert planner.plan(tabletop(("handled", 0, 0.24, 0.27)), goal).status == "push"
+    plan = planner.plan(wanted, goal, executed=False)
+    assert plan.status == "refused" and "cannot be confirmed" in plan.reason
