@@ -187,6 +187,8 @@ class GoalSlots:
             np.hypot(ours.each("error"), self.looks.each("error")[order]), CONFIG.outline_error
         )
         margins[:, 0] += 2 * (errors - CONFIG.outline_error)
+        if self.pictured:  # the goal's place is a reading too
+            margins[:, 0] += self.looks.each("error")[order]
         margins[:, 1] += np.maximum(errors / ours.radii - CONFIG.margins[1], 0)
         for row, error in enumerate(measured):
             if error.errors is not None:

@@ -194,11 +194,9 @@ class SlotEncoder:
 def _set_off(segments: Segments, mask: np.ndarray) -> View:
     """The view, in which whatever was cut off a mask has another colour.
 
-    From above, twins that touch show no seam, and a glimpse of either would be of both.
+    Two objects that were read as one show no seam, and a glimpse of either would be of both.
     """
     view = segments.view
-    if view.canvas.eye is not None:
-        return view
     own = mask > 0.5
     rest = sum((whole for whole in segments.masks if whole[own].any()), -mask)
     if rest.clip(0).sum() < LEAST_AREA:

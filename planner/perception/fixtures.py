@@ -24,9 +24,9 @@ def without_fixtures(segments: Segments, fixtures: Sequence[Fixture]) -> Segment
     if not fixtures:
         return segments
     masks, own = [], []
-    sure, likely = (_by_depth(segments, fixtures, skin) for skin in SKIN)
+    sure, likely = (_surely_theirs(segments, fixtures, skin) for skin in SKIN)
     # From an angle, the top of what stands before a fixture shows on it. Only depth can tell them apart.
-    theirs = likely if segments.view.height_map is not None else ~likely
+    theirs = likely if likely.any() else ~likely
     for mask in segments.masks:
         height = TALLER * np.quantile(segments.heights[mask >= 0.5 * mask.max()], 0.9)
         boxes = np.any([prism(one.corners, one.height or height, segments.canvas) for one in fixtures], 0)
@@ -80,8 +80,11 @@ def _lies_on(mask: np.ndarray, boxes: np.ndarray, theirs: np.ndarray) -> bool:
     return bool(mask[grown(boxes, 2)].sum() > WITHIN * mask.sum() and mask[theirs].sum() > 0.5 * mask.sum())
 
 
-def _by_depth(segments: Segments, fixtures: Sequence[Fixture], skin: float) -> np.ndarray:
+def _surely_theirs(segments: Segments, fixtures: Sequence[Fixture], skin: float) -> np.ndarray:
     """The pixels whose points lie in a fixture or on the table. One with no reading goes with its nearest."""
+    if segments.canvas.eye is None:  # from above, all that shows in its rectangle is the fixture
+        places = segments.canvas.to_points(segments.canvas.pixels)
+        return np.asarray(np.any([one.distance(places) <= skin - SKIN[0] for one in fixtures], 0))
     if segments.view.height_map is None:
         return np.zeros(segments.canvas.shape, bool)
     heights = segments.view.height_map[::2, ::2]

@@ -155,7 +155,8 @@ def as_expected(
         if k in partners and within and masks[partners[k]].sum() + areas[row] < 1.15 * sizes[k]:
             masks[partners[k]], masks[row] = masks[partners[k]] + masks[row], 0 * masks[row]
     shown = sizes * fills
-    for k in [k for k in range(len(expected)) if k not in partners][: max(len(expected) - len(masks), 0)]:
+    lacking = len(expected) - (areas > 0.2 * np.median(shown)).sum()  # a speck stands for no object
+    for k in [k for k in range(len(expected)) if k not in partners][: max(lacking, 0)]:
         # Its pixels are in a slot nearby that is too large for its own object.
         excess = {
             own: (masks[row].sum() - shown[own]) / shown[k]

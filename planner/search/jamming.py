@@ -48,9 +48,7 @@ class Jamming:
         run, first = runs.min(1, initial=np.inf), runs.argmin(1)
         points = (shapes + centres[each, ks, None]).astype(np.complex64)
         # A blade's face is square to the stroke, and a rod presses from its centre.
-        side = np.arcsin(np.clip(seen[each, first].imag / self.tool.radius, -0.9, 0.9)) * (
-            not self.tool.width
-        )
+        side = np.arcsin(np.clip(seen[each, first].imag / self.tool.radius, -1, 1)) * (not self.tool.width)
         for wall in self.walls:
             low, high = wall.corners[[0, 2]]
             normals = as_complex(np.clip(poses[rows, ks, :2], low, high) - poses[rows, ks, :2]) + 1e-9

@@ -8,6 +8,7 @@ import shapely
 from slotpush.core.geometry import Push, pose_errors
 from slotpush.core.setup import Pusher, Setup
 from slotpush.planner import Code, KeepOut, Planner, Target
+from slotpush.planner.goals.condition import Look
 from slotpush.planner.history import History, LastPush
 from slotpush.workflows.evaluate.episodes import Trial, play
 
@@ -94,7 +95,7 @@ def test_a_push_that_moves_little_has_missed_only_if_it_was_to_move_more(lay, pl
         Push(-0.05, 0, -0.02, 0), goal.scene, goal.scene.poses + np.array([predicted, 0, 0])
     )
     after = found.moved(goal.scene.poses[0] + (0.0007, 0, 0), goal.scene.layout)
-    history.record(goal.scene.of([after]), 1.0, executed=True)
+    history.record(Look(goal.scene.of([after]), (), planner.setup, ()), 1.0, executed=True)
     assert bool(history.failed_starts) == missed
 
 

@@ -34,3 +34,11 @@ def test_a_top_that_shows_on_a_wall_behind_it_is_no_part_of_that_wall(planner, t
     top = segments.masks[0] * (np.abs(places[..., 1] - 0.07) < 0.01)
     rest = without_fixtures(replace(segments, masks=[top]), [Fixture(-0.2, 0.06, 0.2, 0.08, 0.02)])
     assert sum(rest.masks).sum() > 0.7 * top.sum() > 10
+
+
+def test_from_above_a_wall_is_cut_off_an_object_that_was_read_with_it(lay):
+    segments = Planner.load()._perceiver.look(Frame(lay(("green_square", 0, 0, 0)))).segments
+    wall, (own,) = Fixture(-0.2, 0.025, 0.2, 0.045, 0.03), segments.masks
+    both = np.maximum(own, wall.distance(segments.canvas.to_points(segments.canvas.pixels)) <= 0)
+    (rest,) = without_fixtures(replace(segments, masks=[both]), [wall]).masks
+    assert rest.sum() == pytest.approx(own.sum(), rel=0.15)

@@ -82,3 +82,10 @@ def test_twins_end_to_end_are_parted_across_though_they_were_expected_askew():
     assert sorted((mask * box(10, 10)).sum() / mask.sum() for mask in parted) == pytest.approx(
         [0, 1], abs=0.1
     )
+
+
+def test_a_speck_does_not_keep_two_expected_objects_in_one_slot():
+    left, right, speck = np.zeros((3, 64, 64), bool)
+    left[10:20, 10:25], right[10:20, 25:40], speck[50:53, 50:53] = True, True, True
+    masks = as_expected([np.float32(left | right), np.float32(speck)], [left, right], 1.0, 10)
+    assert sorted(mask.sum() for mask in masks) == pytest.approx([9, 150, 150], abs=20)

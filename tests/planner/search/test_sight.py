@@ -61,4 +61,5 @@ def test_the_tip_comes_down_only_in_plain_sight_while_an_object_is_hidden(scene,
 def test_no_long_stroke_carries_an_object_towards_a_slender_one(scene):
     poses = np.array([[(0, 0.1, 0), (-0.2, 0.1, 0)]]).repeat(2, 0)
     pushes = np.array([(-0.23, 0.1, -0.045, 0.1), (-0.23, 0.1, -0.12, 0.1)])
+    scene = scene.of([replace(scene.objects[0], height=0.2), scene.objects[1]])
     assert Toppling(scene).rams(poses, pushes, np.ones(2, int), Tool(0.008)).tolist() == [True, False]
