@@ -22,6 +22,7 @@ class ToppleConfig:
     # and lengthwise if it is this far from square.
     slant: tuple[float, float] = (1.45, np.radians(76))
     long: float = 0.1  # m; where a longer stroke leaves its object is unsure
+    berth: float = 4.0  # times its outline's expected error, by which such a stroke passes a slender object
     harmless: float = 0.015  # m that any stroke may go on after it touches
     # A bent object is this many times as long as it is thick, its middle lies this many thicknesses off the
     # line between its ends, and it is at least this many thicknesses tall.
@@ -76,7 +77,7 @@ class Toppling:
             gaps = beside(
                 points + (as_complex(poses[:, k]) - halfway)[:, None], (carried - halfway)[:, None]
             ).min(1)
-            rams |= (gaps < width) & (aimed != k)
+            rams |= (gaps < width + self.config.berth * self.scene.objects[k].error) & (aimed != k)
         return rams & (np.abs(along) > self.config.long)
 
     @cached_property
