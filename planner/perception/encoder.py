@@ -120,13 +120,15 @@ class SlotEncoder:
             certain = np.stack([window.marked(omitted[row]) for row, window in windows.items()])
             outputs = finite(self._graphs["glimpse"](glimpses, places, certain))
             for (row, window), read in zip(list(windows.items()), zip(*outputs, strict=True), strict=True):
-                thing, top = self._detection(segments, masks[row], window, measured[row], read)
+                thing = self._detection(segments, masks[row], window, measured[row], read)
                 # The network is apt to leave out a handle or a prong, which the frame plainly shows.
                 parts = _thin_parts(thing, segments), _parts_beyond(thing, clouds[row])
                 omitted[row] = np.vstack([omitted[row], *parts])
                 shown = np.vstack([clouds[row], omitted[row]])
                 found[row] = replace(thing, extent=np.vstack([thing.extent, shown]))
-                windows[row] = better = Window.around(np.vstack([thing.outline, shown]), top, view.canvas)
+                windows[row] = better = Window.around(
+                    np.vstack([thing.outline, shown]), thing.height, view.canvas
+                )
                 lean = np.linalg.norm(view.canvas.lean(thing.slot[:2])) * (better.height - window.height)
                 change = better.x - window.x, better.y - window.y, better.half - window.half, 2 * lean
                 if thing.confidence < 0.05 or (
@@ -149,15 +151,13 @@ class SlotEncoder:
         window: Window,
         measured: float | None,
         read: Sequence[Any],
-    ) -> tuple[Detection, float]:
-        """With the height at which its top lies on its footprint, where the next glimpse is taken."""
+    ) -> Detection:
         slot, shape, offset, guess, error, pattern, identity, real, descriptor, footprint, ceiling = read
         canvas, doubt = segments.view.canvas, self.config.least_lean**2
         # The network's guess is mixed with what parallax says: a top that lies past its footprint is higher.
         lean = canvas.lean(slot[:2])
         rise = ((guess - window.height) * doubt - self.config.gain * offset @ lean) / (doubt + lean @ lean)
-        top = float(np.clip(window.height + rise, *HEIGHTS))
-        height = measured or top
+        height = measured or float(np.clip(window.height + rise, *HEIGHTS))
         # Both halves of the encoder must believe in it.
         belief = np.quantile(mask[mask >= 0.5 * mask.max()], 0.75)
         confidence = float(real * belief) * bool(shape.max() > 0.5)
@@ -173,7 +173,7 @@ class SlotEncoder:
         outline, points = trace(shape, window.canvas) + offset, slot[self._layout.outline]
         if np.abs(points).max() > 3 * window.half:  # the shape is too thin for the slot's own grid
             points[:] = (evenly(outline, self._layout.points) - slot[:2]).T.ravel()
-        found = Detection(
+        return Detection(
             slot,
             identity,
             outline,
@@ -188,7 +188,6 @@ class SlotEncoder:
             pattern=pattern[0] + 1j * pattern[1],
             top=canvas.to_pixels(slot[:2] - offset, window.height),
         )
-        return found, top
 
 
 def _set_off(segments: Segments, mask: np.ndarray) -> View:
