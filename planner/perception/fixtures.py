@@ -69,9 +69,13 @@ def _top_offset(found: Detection, scene: Scene, side: np.ndarray) -> float:
     """How far a side lies beyond the footprint's, if only its top edge shows and depth places that."""
     assert scene.segments is not None
     view = scene.segments.view
-    if not found.measured or found.top is None or view.canvas.lean(found.slot[:2]) @ side < 0:
+    heights = view.cloud(found.mask)[:, 2]  # a reading that was kept may outlast its depth
+    if (
+        not (found.measured and len(heights))
+        or found.top is None
+        or view.canvas.lean(found.slot[:2]) @ side < 0
+    ):
         return 0.0
-    heights = view.cloud(found.mask)[:, 2]
     level = np.median(heights[heights > min(found.height, heights.max()) - 1.5 * RAISED])
     return float((view.canvas.to_points(found.top, level) - found.slot[:2]) @ side)
 

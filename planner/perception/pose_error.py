@@ -133,10 +133,8 @@ class PoseErrors:
         turn, span = told
         if not scene.crowded[row]:  # or what sticks out may be a neighbour's
             self._spans[row] = min(span, self._spans.get(row, np.inf))
-        if abs(turn) < min(
-            tolerances[1], abs(pose[2])
-        ):  # it may hold `reached` back, but never bring it about
-            return None
+        if abs(turn) < min(tolerances[1], abs(pose[2])):
+            return None  # it may hold `reached` back, but never bring it about
         return turn if abs(turn) < CONFIG.near[1] or _is_there(found, pose, tolerances) else None
 
     def _registered(

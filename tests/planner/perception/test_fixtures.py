@@ -42,3 +42,19 @@ def test_from_above_a_wall_is_cut_off_an_object_that_was_read_with_it(lay):
     both = np.maximum(own, wall.distance(segments.canvas.to_points(segments.canvas.pixels)) <= 0)
     (rest,) = without_fixtures(replace(segments, masks=[both]), [wall]).masks
     assert rest.sum() == pytest.approx(own.sum(), rel=0.15)
+
+
+@pytest.mark.parametrize("has_depth", [True, False])
+def test_an_object_behind_a_wall_is_placed_by_its_top_even_if_the_depth_has_since_gone(
+    planner, tabletop, has_depth
+):
+    known = planner.goal_from_image(tabletop(("pasta_box", 0, -0.1, 0)), depth=tabletop.depth_and_masks()[0])
+    scene = planner.goal_from_image(
+        tabletop(("pasta_box", 0, 0.1, 0)), depth=tabletop.depth_and_masks()[0]
+    ).scene
+    if not has_depth:
+        view = replace(scene.segments.view, height_map=None)
+        scene = replace(scene, segments=replace(scene.segments, view=view))
+    face = scene.objects[0].outline[:, 1].min()
+    wall = Fixture(-0.2, face - 0.02, 0.2, face, 0.03, contact=True)
+    assert against_walls(scene, known.scene, [wall]).poses[0, :2] == pytest.approx((0, 0.1), abs=0.004)
