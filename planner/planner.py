@@ -241,10 +241,11 @@ class Planner:
         if not executed:
             history.tracker.expected = history.tracker.last
         known = history.tracker.known
-        scene = self._perceiver.look(frame, history.tracker)
-        if history.tracker.known is not known:
-            history.unbind()
-        return scene
+        try:
+            return self._perceiver.look(frame, history.tracker)
+        finally:  # the goal's picture may have been read anew by a look that is then refused
+            if history.tracker.known is not known:
+                history.unbind()
 
     def _assign(self, scene: Scene, executed: bool, history: History) -> tuple[Scene, Assignment]:
         """Where each object must go."""

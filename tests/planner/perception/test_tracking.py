@@ -11,6 +11,7 @@ from benchmarks.occlusion import with_arm
 from slotpush.core.setup import Fixture, KeepOut, Setup
 from slotpush.planner import Code, Planner
 from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.plan import Refusal
 from slotpush.sim.env import TabletopEnv
 
 HOME = (("green_square", 0.1, 0.1, 0), ("purple_l", -0.15, -0.1, 1))
@@ -109,3 +110,17 @@ def test_a_goal_that_was_read_in_halves_is_read_again_unless_each_has_stood_alon
     )
     tracker.consider(whole, planner.goal_from_image(lay(("purple_l", 0.1, 0.1, 0))).scene)
     assert len(tracker.known) == (2 if seen_apart else 1)
+
+
+def test_a_goal_that_is_read_anew_by_a_refused_look_is_bound_again(lay, planner, monkeypatch):
+    goal, away = planner.goal_from_image(lay(*HOME)), lay(("green_square", 0.1, -0.1, 0), HOME[1])
+    assert planner.plan(away, goal).status == "push"
+
+    def read_anew_and_refuse(tracker, scene):
+        tracker.known = tracker.known.of(tracker.known.objects[:1])
+        raise Refusal(Code.COUNT_CHANGED, "The count has changed.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Tracker, "match", read_anew_and_refuse)
+        assert planner.plan(away, goal, executed=False).status == "refused"
+    assert len(planner.plan(away, goal, executed=False).objects) == 2
