@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from slotpush.core.camera.canvas import Canvas
+from slotpush.core.camera.images import Image
 from slotpush.core.encoding.inputs import PITCHES, SIDE
 from slotpush.core.formats.stills import MOST_OBJECTS, RING_POINTS
 from slotpush.core.geometry import place, rotate
@@ -14,7 +15,7 @@ from slotpush.sim import piles
 from slotpush.sim.objects.assemblies import generate_assembly, generate_carton
 from slotpush.sim.objects.library import load_library
 from slotpush.sim.objects.part import Part
-from slotpush.sim.objects.prints import any_color, draw_print
+from slotpush.sim.objects.prints import any_color, draw_packaging, draw_print
 from slotpush.sim.objects.shapes import generate_bar, generate_part, generate_tiles, generate_waisted
 from slotpush.sim.objects.solids import generate_chamfered, generate_solid, oval, printed, rectangle
 from slotpush.sim.rendering.studio import AWAY
@@ -40,7 +41,7 @@ def draw_view(kind: str, rng: np.random.Generator) -> Canvas:
         return Canvas((SIDE, SIDE), pitch, eye=(0.0, 0.0, CAMERA_HEIGHT))
     distance, calibrated = rng.uniform(1, 1.9) * SIDE * pitch, kind == "calibrated"
     if calibrated:
-        tilt = rng.triangular(0, 30, 60) if rng.random() < 0.7 else rng.uniform(42, 67)
+        tilt = rng.triangular(0, 30, 60) if rng.random() < 0.65 else rng.uniform(42, 67)
         side = rng.triangular(-45, 0, 45) if tilt < 17 else rng.normal(0, 3)
     else:
         tilt, side = rng.uniform(0, 36), rng.uniform(-180, 180)
@@ -136,16 +137,20 @@ def draw_full_size_parts(rng: np.random.Generator) -> list[Part]:
     return [makers[rng.choice(3, p=[0.1, 0.25, 0.65])](rng, size) for size in sizes]
 
 
+def _label(rng: np.random.Generator) -> Image:
+    return draw_packaging(rng) if rng.random() < 0.6 else draw_print(rng, busy=rng.choice([1, 1.6]))
+
+
 def draw_block(everyday: bool, rng: np.random.Generator) -> tuple[list[Part], np.ndarray]:
     """Objects that make up one block, pile or row, and their poses in it."""
-    if (kind := rng.random()) < 0.15:
+    if (kind := rng.random()) < 0.12:
         parts = piles.pieces(int(rng.integers(10, 25)), rng)
         return parts, piles.random_pile(parts, rng)
-    if kind < 0.65:
-        parts = piles.blocks(int(rng.integers(5, 11)), rng)
-        parts, poses = piles.row_along_rail(rng) if kind < 0.21 else (parts, piles.random_pile(parts, rng))
-        if everyday and rng.random() < 0.85:
-            parts = [printed(part, draw_print(rng, busy=rng.choice([1, 1.6]))) for part in parts]
+    if kind < (0.8 if everyday else 0.65):
+        parts = piles.blocks(int(rng.integers(6, 17 if everyday else 11)), rng)
+        parts, poses = piles.row_along_rail(rng) if kind < 0.17 else (parts, piles.random_pile(parts, rng))
+        if everyday and rng.random() < 0.88:
+            parts = [printed(part, _label(rng)) for part in parts]
         return parts, poses
     if everyday:
         sides, counts = rng.uniform(0.03, 0.07, 2), rng.integers((2, 1), (5, 3))
@@ -153,7 +158,7 @@ def draw_block(everyday: bool, rng: np.random.Generator) -> tuple[list[Part], np
             sides + rng.uniform(0, 0.005)
         )
         box = Part("generated", rectangle(*sides), (0, 0, 0), rng.uniform(0.015, 0.09))
-        prints = [draw_print(rng) for _ in range(rng.choice([1, len(places), len(places)]))]
+        prints = [_label(rng) for _ in range(rng.choice([1, len(places), len(places)]))]
         packets = [printed(box, prints[i % len(prints)]) for i in range(len(places))]
         return packets, np.column_stack([places, np.zeros(len(places))])
     tiles, poses = generate_tiles(

@@ -39,7 +39,8 @@ VIEWS = {"calibrated": (0.62, 0.85), "close": (0.11, 1.0), "uncalibrated": (0.18
 BARE_SHARE = 0.5  # of the calibrated scenes of blocks have the plain view's table and light, with no shadows
 FULL_SIZE_SHARE = 0.5  # of the calibrated scenes of everyday things
 SQUARED_SHARE = 0.25
-BLOCK_SHARE = 0.55
+BLOCK_SHARE = 0.7
+LINED_SHARE = 0.4  # of the full-size scenes have objects that stand one before another
 DISGUISED_SHARE = 0.04  # of the objects in a lit scene have the table's colour
 OVERSAMPLING = 1.25  # the renderer does not smooth edges
 _OVERHEAD = Lighting(np.array([[0, 0, 1.0]]), np.zeros(1), np.zeros(1), walls=0.6)
@@ -92,7 +93,7 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
     parts = [
         library[rng.integers(len(library))] if library and rng.random() < 0.5 else part for part in parts
     ]
-    packed = rng.random() < BLOCK_SHARE * (0 if close else 0.5 if full_size else 1)
+    packed = rng.random() < BLOCK_SHARE * (0 if close else 0.65 if full_size else 1)
     tiles, block = draw_block(everyday, rng) if packed else ([], np.zeros((0, 3)))
     parts, side, bounds = [*tiles, *parts[: 16 if tiles else None]][:MOST_OBJECTS], fine.shape[0], 0.9 * half
     if plain:
@@ -115,11 +116,11 @@ def draw_pair(rng: np.random.Generator, library: tuple[Part, ...] = ()) -> Itera
         surfaces.append((draw_arm if limb == ARM else draw_hand)(tip, 0, rng))
     names = np.array([0, *range(1, len(parts) + 1), limb], np.uint8)
     finish, rings = _finish(parts, rng) * (not plain), [ring(part) for part in parts]
-    lens = int(rng.integers(2**32))
+    lens, lined = int(rng.integers(2**32)), close or (full_size and rng.random() < LINED_SHARE)
     with tempfile.TemporaryDirectory() as scratch, closing(Studio(surfaces, Path(scratch))) as studio:
         for _ in range(2):
             poses = lay_out(
-                parts, bounds, rng, block, 0.6 * close or None, rng.random() < SQUARED_SHARE, close
+                parts, bounds, rng, block, 0.6 * lined or None, rng.random() < SQUARED_SHARE, lined
             )
             reach = np.array([[*rng.uniform(-half, half, 2), rng.uniform(-np.pi, np.pi)]])
             reach[:, :2] -= canvas.lean(reach[:, :2]) * 0.1

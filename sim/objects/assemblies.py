@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from slotpush.core.library.surface import Patch, all_triangles
 from slotpush.sim.objects.part import Part
-from slotpush.sim.objects.prints import any_color, draw_print
+from slotpush.sim.objects.prints import any_color, draw_packaging, draw_print
 from slotpush.sim.objects.solids import STRAIGHT, Loft, ball, oval, rectangle
 
 _CAPSULE = ((0.05, -1), (0.7, -0.7), (1, 0), (1, 0), (0.7, 0.7), (0.05, 1))  # each end, in radii
@@ -45,9 +45,10 @@ def generate_carton(rng: np.random.Generator, size: float) -> Part:
     """A book or a packet, standing or lying, whose longest side is `size` metres."""
     sides = size * np.array([1, rng.uniform(0.35, 0.9), rng.uniform(0.15, 0.45)])
     length, width, height = sides[[[1, 2, 0], [0, 2, 1], [0, 1, 2]][rng.integers(3)]]
-    return Loft(rectangle(length, width), height).part(
-        "generated", draw_print(rng, busy=rng.choice([0, 1.6, 2.5, 2.5]))
+    label = (
+        draw_packaging(rng) if rng.random() < 0.3 else draw_print(rng, busy=rng.choice([0, 1.6, 2.5, 2.5]))
     )
+    return Loft(rectangle(length, width), height).part("generated", label)
 
 
 def _joined(pieces: Pieces) -> Part | None:
@@ -205,17 +206,21 @@ def _wired(size: float, rng: np.random.Generator) -> Pieces:
 
 
 def _lumpy(size: float, rng: np.random.Generator) -> Pieces:
-    """A moulding, a pipe fitting or a figure: thick pieces end to end, whose creases are no seams."""
+    """A moulding, a pipe fitting or a hair dryer: thick pieces that join, whose creases are no seams."""
     colors, count, end, heading = _palette(rng), rng.integers(2, 5), np.zeros(3), 0.0
     pieces = []
     for _ in range(count):
-        length = min(size, 0.18) * rng.uniform(0.7, 1.6) / count
+        length = min(size, 0.18) * rng.uniform(0.7, 1.9) / count
         width = max(length * rng.uniform(0.4, 1), 0.012)
         start, end = end * (1, 1, 0) + width / 2 * _UP, end + length * _towards(heading)
         end[2], color = width / 2 * rng.choice([1, 1, 2]), colors[rng.choice(3, p=[0.7, 0.15, 0.15])]
         back = 0.3 * (end - start)
         pieces.append(link(start - back, end, width, color * rng.uniform(0.8, 1.1), rng.choice(_SHAPES)))
-        heading += rng.normal(0, 0.9)
+        if rng.random() < 0.35:  # the next one branches off its side
+            end, heading = start + (end - start) * rng.uniform(0, 0.8), heading + rng.choice([-1.6, 1.6])
+            heading += rng.normal(0, 0.25)
+        else:
+            heading += rng.normal(0, 0.9)
     return pieces
 
 
@@ -272,13 +277,13 @@ def in_color(part: Part, color: np.ndarray) -> Part:
 
 
 _FAMILIES: dict[Callable[[float, np.random.Generator], Pieces], float] = {
-    _tool: 0.12,
-    _forked: 0.13,
-    _mug: 0.17,
+    _tool: 0.11,
+    _forked: 0.12,
+    _mug: 0.15,
     _toy: 0.08,
-    _wired: 0.08,
-    _lumpy: 0.08,
+    _wired: 0.07,
+    _lumpy: 0.17,
     _upright: 0.15,
-    _carton: 0.13,
-    _stepped: 0.06,
+    _carton: 0.1,
+    _stepped: 0.05,
 }

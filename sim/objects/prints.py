@@ -86,6 +86,23 @@ def _panel(base: np.ndarray, busy: float, photos: tuple[str, ...], rng: np.rando
     return panel
 
 
+def _banded(base: np.ndarray, inks: list[np.ndarray], rng: np.random.Generator) -> Image:
+    panel = np.full((SIDE, SIDE, 3), base, np.uint8)
+    for ink in rng.permutation(inks)[: rng.integers(1, 4)]:
+        start, width = rng.integers((0, SIDE // 12), (SIDE, SIDE // 2))
+        panel[max(start - width // 2, 0) : start + width // 2] = ink
+    for size in -np.sort(-rng.uniform(0.15, 1, rng.poisson(4))):
+        scribble(panel, inks[rng.integers(len(inks))], size * SIDE, rng)
+    return np.ascontiguousarray(np.rot90(panel, rng.choice(4, p=[0.35, 0.15, 0.35, 0.15])))
+
+
+def draw_packaging(rng: np.random.Generator) -> Image:
+    """A print with bands from edge to edge, which look like the seams between packed boxes."""
+    base, inks = any_color(rng), [any_color(rng) for _ in range(4)]
+    top = _banded(base, inks, rng)
+    return np.vstack([top, top if rng.random() < 0.3 else _banded(base, inks, rng)])
+
+
 def draw_print(rng: np.random.Generator, photos: tuple[str, ...] = TRAINING_PHOTOS, busy: float = 1) -> Image:
     """A texture whose upper half is an object's top, and whose lower half goes twice round its sides.
 

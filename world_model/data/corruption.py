@@ -8,7 +8,7 @@ import numpy as np
 from slotpush.core.formats.stills import HEIGHT_UNIT, JUNK, Still
 from slotpush.core.geometry import rotate
 
-DEPTH_SHARE = 0.42  # of calibrated stills
+DEPTH_SHARE = 0.5  # of calibrated stills
 CELL_AREA = (15, 1500)  # the segmenter's pixels
 _BLOCK = np.ones((3, 3), np.uint8)
 

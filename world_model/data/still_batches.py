@@ -26,6 +26,7 @@ from slotpush.world_model.data.still_sources import Stills
 from slotpush.world_model.training.distributed import ALONE, Ranks
 
 CROPS = (256, 256, 256, 448)  # pixels of a still. An arm is told from a bottle only in a whole one
+SEAM_SHARE = 0.5  # of the crops lie about a seam
 PER_SCENE = 6  # objects glimpsed, each in both stills
 FALSE_SHARE = 0.12
 SHADOW_SHARE = 0.45
@@ -78,9 +79,7 @@ class CropBatches(_Batches):
             if rng.random() < 0.4 and not (still.labels == HAND).any():
                 still = replace(still, image=still.image[..., rng.permutation(3)])
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
-        # A crop is about some object's pixel, since bare table teaches least.
-        spots = np.argwhere(still.labels[::STRIDE, ::STRIDE])
-        middle = STRIDE * spots[rng.integers(len(spots))] if len(spots) else np.zeros(2)
+        middle = _telling_pixel(still.labels, rng)
         corner = (
             (middle + rng.uniform(-0.9, -0.1, 2) * side).clip(0, len(still.image) - side) // STRIDE * STRIDE
         )
@@ -92,6 +91,14 @@ class CropBatches(_Batches):
         heights[1 : len(still.heights) + 1] = still.heights / (2 * HEIGHT_SCALE * still.canvas.pitch)
         sample = [still.image[part(1)], geometry[(..., *part(2))], still.labels[part(1)], heights]
         return [(*sample, *(level[(..., *part(stride))] for stride, level in features.items()))]
+
+
+def _telling_pixel(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Bare table teaches least, and a seam between two objects most."""
+    here, beside = labels[:-4:4, :-4:4], labels[4::4, 4::4]
+    seams = (here != beside) & (np.minimum(here, beside) > 0)
+    spots = np.argwhere(seams if seams.any() and rng.random() < SEAM_SHARE else here)
+    return 4 * spots[rng.integers(len(spots))] if len(spots) else np.zeros(2)
 
 
 class GlimpseBatches(_Batches):
