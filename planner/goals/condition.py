@@ -41,6 +41,11 @@ class Look:
         return margin(self.scene.each("error"))
 
     @cached_property
+    def strays(self) -> np.ndarray:
+        """The places (N, 2) that depth shows to be taken, and that no footprint holds."""
+        return self.scene.hazards.beyond(self.footprints) if self.scene.hazards else np.zeros((0, 2))
+
+    @cached_property
     def barred(self) -> shapely.Geometry:
         """The keep-out regions and the fixtures."""
         return shapely.union_all([shapely.Polygon(region.corners) for region in self.regions])

@@ -72,11 +72,10 @@ class Graspable:
         held = shapely.intersection(shapely.polygons(rectangles(0, (self.opening / 2, half[1]))), footprint)
         gaps = shapely.distance(shapely.polygons(fingers), footprint).min(0) * (shapely.area(held) > 0)
         fit = gaps - look.margins[row] - error
-        strays = look.scene.hazards.beyond(look.footprints) if look.scene.hazards else np.zeros((0, 2))
-        room = _room(rectangles(0, half), look, row, strays) - error
+        room = _room(rectangles(0, half), look, row) - error
         # A sharper look may show that the jaws fit after all, so the best yaws are pursued even if none does.
         fitting = np.flatnonzero(fit >= min(fit.max(), ROOM / 4))
-        cost = _cost(look, row, half, YAWS[fitting[:: -(len(fitting) // -SEARCHED_YAWS)]], strays)
+        cost = _cost(look, row, half, YAWS[fitting[:: -(len(fitting) // -SEARCHED_YAWS)]])
         spare = np.minimum(fit, room)
         everything = range(len(look.scene))
         if spare.max() > 0:
@@ -91,31 +90,31 @@ class Graspable:
         return Verdict(cost, lacking, everything, impossible, shapes=[finger[best] for finger in fingers])
 
 
-def _room(grippers: np.ndarray, look: Look, row: int, strays: np.ndarray) -> np.ndarray:
+def _room(grippers: np.ndarray, look: Look, row: int) -> np.ndarray:
     """From each gripper's corners (Y, 4, 2) to all but the object itself, less the margins."""
     scene, others = look.scene, np.arange(len(look.scene)) != row
     shapes = [
         *look.footprints[others],
         *(polygon(found.outline) for found in scene.obstacles),
         *(shapely.Polygon(region.corners) for region in look.regions),
-        *shapely.points(strays),
+        *shapely.points(look.strays),
     ]
     margins = np.r_[
         look.margins[others],
         margin([found.error for found in scene.obstacles]),
-        np.zeros(len(look.regions) + len(strays)),
+        np.zeros(len(look.regions) + len(look.strays)),
     ]
     gaps = shapely.distance(shapely.polygons(grippers)[:, None], np.array(shapes, object)) - margins
     # Nothing is known of what stands outside the workspace.
     return np.minimum(gaps.min(1, initial=np.inf), look.setup.workspace.clearance(grippers).min(1))
 
 
-def _cost(look: Look, row: int, half: np.ndarray, yaws: np.ndarray, strays: np.ndarray) -> Cost:
+def _cost(look: Look, row: int, half: np.ndarray, yaws: np.ndarray) -> Cost:
     """How deep other outlines lie in the gripper, summed along them, at the yaw that has least of that."""
     rings = [_spaced(seen.outline) for seen in look.objects]
     owners = np.repeat(np.arange(len(rings)), list(map(len, rings)))
     outlines, owners = np.concatenate(rings)[owners != row], owners[owners != row]
-    fixed = np.concatenate([as_complex(strays), *(_spaced(o.outline) for o in look.scene.obstacles)])
+    fixed = np.concatenate([as_complex(look.strays), *(_spaced(o.outline) for o in look.scene.obstacles)])
     room = ROOM + look.setup.pusher.tip_error
     rooms = (room + np.r_[look.margins[owners], np.zeros(len(fixed))]).astype(np.float32)
     backs, (length, width) = np.exp(-1j * yaws).astype(np.complex64), half.tolist()

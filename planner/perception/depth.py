@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.camera.rectification import Resampler
@@ -17,6 +18,8 @@ LEAST_KNOWN = 0.5  # of the workspace, or of an object
 SCALE_TOLERANCE = 0.12  # less is corrected
 WARP_TOLERANCE = 0.04  # m by which the depth's table may tilt from the calibration's; less is corrected
 JUMP = 0.025  # m of height between neighbouring pixels, which no one surface has
+APART = 0.04  # m between points that are not of one object, unless something hides what joins them
+SLIVER = 0.12  # of a mask's points
 ROOM = 0.2  # m outside the workspace, beyond which depth shows the room, and is left out
 MISALIGNED = (0.018, 0.06)  # m: the least shift from the colours that counts, and the most that is tried
 
@@ -106,11 +109,29 @@ def measured_height(view: View, mask: np.ndarray) -> float | None:
 
 
 def solid_points(view: View, mask: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The places (N, 2) on which depth shows a mask's object to stand, but for those beside `others`."""
+    """The places (N, 2) on which depth shows a mask's object to stand, but for those beside `others`.
+
+    A mask may hold a sliver of something that peeps out from far behind. Those few places are left out.
+    """
     if view.height_map is None:
         return np.zeros((0, 2))
     cloud = view.cloud(mask - 0.25 - cv2.dilate(others, np.ones((7, 7), np.uint8)))
-    return cloud[cloud[:, 2] > 1.5 * RAISED, :2]
+    places = cloud[cloud[:, 2] > 1.5 * RAISED, :2]
+    if not len(places):
+        return places
+    cells = tuple(((places - places.min(0)) / (APART / 3)).astype(int).T)
+    taken = np.zeros(np.max(cells, 1) + 1, np.uint8)
+    taken[cells] = 1
+    clusters = np.asarray(cv2.connectedComponents(cv2.dilate(taken, np.ones((3, 3))))[1], int)[cells]
+    return np.asarray(places[np.bincount(clusters)[clusters] > SLIVER * len(places)])
+
+
+def stands_apart(view: View, part: np.ndarray, whole: np.ndarray) -> bool:
+    """Whether depth puts most of what one mask shows well away from all that another does."""
+    ours, theirs = (interior_cloud(view, mask) for mask in (part, whole))
+    if not (len(ours) and len(theirs)):
+        return False
+    return bool(np.median(KDTree(theirs[::3]).query(ours[:: len(ours) // 50 + 1])[0]) > APART)
 
 
 def check_registration(view: View, seen: np.ndarray) -> None:

@@ -40,6 +40,7 @@ class GlimpseConfig:
 
 TOP_DOWN_PIXELS = 352  # from above, only the pixels part a thin object from its neighbour: no wall shows
 THIN = 0.024  # m
+LEVELS = np.array([0.5, 0.35, 0.65, 0.2, 0.8, 0.05, 0.95])  # of its object's height, at which a part may be
 BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side's, and noisy
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
 # a view shows, the more surely a true seam is seen, and the backbone sees it best.
@@ -229,9 +230,10 @@ def _parts_beyond(found: Detection, cloud: np.ndarray) -> np.ndarray:
 
 
 def _thin_parts(found: Detection, segments: Segments) -> np.ndarray:
-    """The places (N, 2) of thin parts that show beyond the footprint's prism, if they are halfway up.
+    """The places (N, 2) of thin parts that show beyond the footprint's prism.
 
-    A sliver along a neighbour is that neighbour's own edge.
+    They are taken to be halfway up, or as near to that as joins them to the footprint. A sliver along a
+    neighbour is that neighbour's own edge.
     """
     canvas = segments.canvas
     mask, side = found.mask > 0.5, round(THIN / canvas.pitch) | 1
@@ -249,4 +251,6 @@ def _thin_parts(found: Detection, segments: Segments) -> np.ndarray:
         (0.25, -0.25),
         (0.25, 0.25),
     ]
-    return canvas.to_points(pixels.reshape(-1, 2), found.height / 2)
+    places = np.stack([canvas.to_points(pixels.reshape(-1, 2), level * found.height) for level in LEVELS])
+    gaps = shapely.distance(shapely.multipoints(places[:, ::4]), polygon(found.outline))
+    return np.asarray(places[gaps.clip(BEYOND).argmin()])

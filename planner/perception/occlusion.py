@@ -10,6 +10,7 @@ import numpy as np
 from slotpush.core.encoding.inputs import View
 from slotpush.core.geometry import distance_to_segment
 from slotpush.planner.perception.depth import interior_cloud
+from slotpush.planner.perception.detection import palette
 from slotpush.planner.perception.segments import grown
 
 
@@ -18,6 +19,7 @@ class OcclusionConfig:
     step: float = 0.015  # m by which a nearer object stands higher, across its border with a farther one
     level: float = 0.012  # m by which the tops of one object's parts may differ
     bare: float = 0.08  # the share of their hull that may show neither them nor what is before them
+    unlike: float = 0.4  # the most by which their colours may differ, from 0 to 1
     clear: float = 0.004  # m between the nearer object and the line that joins the parts
 
 
@@ -26,7 +28,7 @@ _ACROSS = 5  # the segmenter's pixels, from one side of a border to the other
 
 
 def rejoined(masks: Sequence[np.ndarray], view: View) -> list[np.ndarray]:
-    """Two slots are one if they are equally tall, and one nearer object hides all that lies between them."""
+    """Two slots are one if they are alike in height and colours, and a nearer object hides all between."""
     masks = list(masks)
     if view.height_map is None or len(masks) < 3:
         return masks
@@ -65,4 +67,5 @@ def _continues(a: np.ndarray, b: np.ndarray, hider: np.ndarray, view: View) -> b
     room = np.quantile(
         distance_to_segment(nearer[:, :2], np.median(first, 0)[:2], np.median(second, 0)[:2]), 0.02
     )
-    return bool(bare < CONFIG.bare and rise < CONFIG.level and room > CONFIG.clear)
+    unlike = 1 - palette(view.image, a) @ palette(view.image, b)
+    return bool(unlike < CONFIG.unlike and bare < CONFIG.bare and rise < CONFIG.level and room > CONFIG.clear)

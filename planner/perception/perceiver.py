@@ -12,7 +12,7 @@ from slotpush.core.encoding.inputs import RAISED, View
 from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
-from slotpush.planner.perception.depth import interior_cloud
+from slotpush.planner.perception.depth import interior_cloud, stands_apart
 from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, prism, touch
 from slotpush.planner.perception.fixtures import against_walls, without_fixtures
 from slotpush.planner.perception.frame_checks import FrameChecks
@@ -201,7 +201,7 @@ class Perceiver:
         piled: set[int] = set()
         spare = most is None or len(things) > most
         for thing in sorted(things, key=lambda thing: (not thing.is_object, -thing.mask.sum())):
-            for row, whole in enumerate(wholes):
+            for row, whole in sorted(enumerate(wholes), key=lambda each: _seam(thing, each[1], segments)):
                 share = max(overlap(whole, thing), _standing_on(thing, whole, segments))
                 shared, same = share > self.config.overlap, share > self.config.same
                 if (
@@ -225,7 +225,8 @@ class Perceiver:
         size = thing.mask.sum() / whole.mask.sum()
         unsure = thing.confidence < sure and size < (share if thing.is_object else 1)
         speck = size < share and self._is_speck(thing, segments)
-        return whole.is_object and (unsure or speck) and touch(whole, thing, gap=2)
+        beside = whole.is_object and (unsure or speck) and touch(whole, thing, gap=2)
+        return beside and not stands_apart(segments.view, thing.mask, whole.mask)
 
     def _is_speck(self, thing: Detection, segments: Segments) -> bool:
         """A part such as a key may show apart from its object. Depth tells it from one that peeps out."""
@@ -257,6 +258,10 @@ def _about(view: View) -> Iterator[None]:
     except Refusal as refusal:
         refusal.view = view
         raise
+
+
+def _seam(a: Detection, b: Detection, segments: Segments) -> float:
+    return segments.seam_between(a.mask, b.mask) if touch(a, b) else 1.0
 
 
 def _standing_on(thing: Detection, other: Detection, segments: Segments) -> float:

@@ -195,7 +195,8 @@ class PoseErrors:
     def _place(self, scene: Scene, row: int, k: int) -> np.ndarray:
         """Where goal k wants an object. A height is the least exact part of a place, so it is left out.
 
-        One that shows whole in both pictures is compared by its middle, and any other by its top.
+        One that shows whole in both pictures is compared by its middle, and any other by its top. A turn
+        shifts the middle, so a top that depth has measured counts for half.
         """
         found, wanted = scene.objects[row], self.goal.objects[k]
         assert scene.segments is not None
@@ -208,7 +209,7 @@ class PoseErrors:
         tops = canvas.to_points(np.array([found.top, wanted.top]), found.height)
         by_middle, by_top = (there - here for here, there in (shown, tops))
         if found.measured and wanted.measured:
-            by_top = wanted.slot[:2] - found.slot[:2]
+            by_middle, by_top = ((by_top + way) / 2 for way in (by_middle, wanted.slot[:2] - found.slot[:2]))
         crowding = max(
             self._sight(scene, row).silhouette.crowding, self._sight(self.goal, k).silhouette.crowding
         )

@@ -25,7 +25,7 @@ def total(costs: Sequence[Cost]) -> Cost:
 def built_in_costs(
     assignment: Assignment, now: np.ndarray, radii: np.ndarray, regions: Sequence[KeepOut], setup: Setup
 ) -> list[Cost]:
-    barred = [region for region in regions if region not in setup.walls]
+    barred = setup.untouchable(regions)
     costs = [
         distance_to_goal(assignment, now),
         obstruction(assignment, radii),

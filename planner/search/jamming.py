@@ -42,9 +42,10 @@ class Jamming:
         shapes = as_complex(self.scene.outlines)[ks] * np.exp(1j * poses[rows, ks, 2:])
         centres = as_complex(poses)[rows]
         seen = shapes / headings[:, None] + places[rows, ks, None]
-        runs, passing = (np.where(seen.real > 0, self.tool.free_run(seen, by), np.inf) for by in (0, CORNER))
+        runs = self._runs(seen, 0)
         if swell:  # a stroke that only just passes an object may strike it
-            runs = np.where(np.isinf(runs).all(1, keepdims=True), passing, runs)
+            passing = np.isinf(runs).all(1)
+            runs[passing] = self._runs(seen[passing], CORNER)
         run, first = runs.min(1, initial=np.inf), runs.argmin(1)
         points = (shapes + centres[each, ks, None]).astype(np.complex64)
         # A blade's face is square to the stroke, and a rod presses from its centre.
@@ -79,6 +80,9 @@ class Jamming:
                 travel = np.minimum(travel, np.maximum(unturned, SWELL[0]))
             np.minimum.at(longest, rows[nearing], (run + travel)[nearing])
         return longest
+
+    def _runs(self, points: np.ndarray, margin: float) -> np.ndarray:
+        return np.where(points.real > 0, self.tool.free_run(points, margin), np.inf)
 
     def wedges(
         self, before: np.ndarray, pushes: np.ndarray, after: np.ndarray, errors: np.ndarray

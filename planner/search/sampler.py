@@ -107,8 +107,7 @@ class PushSampler:
 
     @cached_property
     def _barred(self) -> list[KeepOut]:
-        """The regions that objects must keep clear of, which walls are not."""
-        return [region for region in self.keep_out if region not in self.setup.walls]
+        return self.setup.untouchable(self.keep_out)
 
     @cached_property
     def _jamming(self) -> Jamming:

@@ -222,6 +222,10 @@ class Setup:
     def walls(self) -> tuple[Fixture, ...]:
         return tuple(fixture for fixture in self.fixtures if fixture.contact)
 
+    def untouchable(self, regions: Sequence[KeepOut]) -> list[KeepOut]:
+        """Those of these regions that objects must keep clear of, which walls are not."""
+        return [region for region in regions if region not in self.walls]
+
 
 class Rectangle(Section):
     """A region, as a file gives it."""
