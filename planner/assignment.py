@@ -36,6 +36,8 @@ class AssignmentConfig:
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
     least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance
+    # What may face any way shows other sides than the goal's picture does: metres, or a share of the tolerance.
+    any_turn: tuple[float, float] = (0.005, 0.25)
     # An object this sharp that pushes no longer help gets this share of its margins.
     settle: tuple[float, float] = (0.02, 0.6)
     per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
@@ -160,6 +162,9 @@ class GoalSlots:
         )
         margins = self._margins(ours, order, unlike[rows, order], errors)
         least = np.minimum(CONFIG.least_margins, given * CONFIG.least_shares)
+        if self.pictured:
+            turned = np.minimum(CONFIG.any_turn[0], CONFIG.any_turn[1] * given[:, 0])
+            least[:, 0] = np.where(np.isinf(given[:, 1]), turned, least[:, 0])
         margins = np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
         if stalled:
             margins[(ours.blur < CONFIG.settle[0]) & ~ours.near.any(1)] *= CONFIG.settle[1]

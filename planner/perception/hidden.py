@@ -10,6 +10,7 @@ from slotpush.planner.perception.segments import Segments, grown
 
 COVERED = 0.15  # an object that is not found is remembered if this share of it is covered
 TALLER = 0.01  # m by which an object must be, to hide another
+NEAR = 0.15  # m; a hiding place farther than this from a doubtful prediction is less likely than it
 GUESS_ERROR = 0.01  # m, of a place that is only known to be behind another object
 
 
@@ -27,10 +28,11 @@ def remembered(thing: Detection, expected: bool, scene: Scene, shown: list[Detec
     if expected and thing.disturbed and scene.obstacles:
         unread = sum((other.mask for other in scene.obstacles if not other.is_object), 0 * hidden)
         guesses.append((thing, unread, 0.5))
-    if astray or thing.disturbed:
-        guesses += [(_behind(other, thing, scene), hidden, 1 - COVERED) for other in taller]
-    if astray and expected:  # the prediction is still the best guess, if no other is possible
-        guesses.append((thing, hidden + foreign, COVERED))
+    further = [(thing, hidden + foreign, COVERED, NEAR)] if astray and expected else []
+    for other in taller if astray or thing.disturbed else ():
+        guess = _behind(other, thing, scene)
+        further.append((guess, hidden, 1 - COVERED, float(np.hypot(*(guess.slot - thing.slot)[:2]))))
+    guesses += [each[:3] for each in sorted(further, key=lambda each: each[3])]
     for guess, cover, least in guesses:
         if cover.max() > 0.5 and len(covered := cover[guess.silhouette(canvas)]) and covered.mean() > least:
             return replace(guess, hidden=True)

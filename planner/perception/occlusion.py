@@ -20,6 +20,7 @@ class OcclusionConfig:
     level: float = 0.012  # m by which the tops of one object's parts may differ
     bare: float = 0.08  # the share of their hull that may show neither them nor what is before them
     unlike: float = 0.4  # the most by which their colours may differ, from 0 to 1
+    span: float = 2.0  # times their own sizes, by which the parts may lie apart
     clear: float = 0.004  # m between the nearer object and the line that joins the parts
 
 
@@ -67,5 +68,7 @@ def _continues(a: np.ndarray, b: np.ndarray, hider: np.ndarray, view: View) -> b
     room = np.quantile(
         distance_to_segment(nearer[:, :2], np.median(first, 0)[:2], np.median(second, 0)[:2]), 0.02
     )
-    unlike = 1 - palette(view.image, a) @ palette(view.image, b)
-    return bool(unlike < CONFIG.unlike and bare < CONFIG.bare and rise < CONFIG.level and room > CONFIG.clear)
+    alike = 1 - palette(view.image, a) @ palette(view.image, b) < CONFIG.unlike and rise < CONFIG.level
+    sizes = sum(np.hypot(*np.ptp(part[:, :2], axis=0)) for part in (first, second))
+    near = np.hypot(*(np.median(first, 0) - np.median(second, 0))[:2]) < CONFIG.span * sizes
+    return bool(alike and near and bare < CONFIG.bare and room > CONFIG.clear)

@@ -26,6 +26,7 @@ class PoseErrorConfig:
     # The share of the rims that may lack a counterpart: of a round object, of any other, and at most.
     unmatched: tuple[float, float, float] = (0.03, 0.11, 0.4)
     crowding: tuple[float, float] = (0.08, 0.35)  # of a rim beside others, from which it shows less of itself
+    areas: tuple[float, float] = (0.6, 0.85)  # the ratios of two masks between which their middles gain trust
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     tries: int = 3
     # A turn cannot be confirmed if this many tolerances of it fit alike. From this range, the thing is round.
@@ -213,7 +214,8 @@ class PoseErrors:
         crowding = max(
             self._sight(scene, row).silhouette.crowding, self._sight(self.goal, k).silhouette.crowding
         )
-        trust = np.interp(crowding, CONFIG.crowding, (1, 0))
+        least, most = sorted(each["m00"] for each in sums)
+        trust = np.interp(crowding, CONFIG.crowding, (1, 0)) * np.interp(least / most, CONFIG.areas, (0, 1))
         return found.slot[:2] + trust * by_middle + (1 - trust) * by_top
 
     def _sight(self, scene: Scene, row: int) -> _Sight:

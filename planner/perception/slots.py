@@ -192,6 +192,17 @@ def _portion(mask: np.ndarray, share: float, taker: np.ndarray, keeper: np.ndarr
     return portion
 
 
+def as_several(masks: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """What shows on each side of a nearer object is two things, if two silhouettes are expected there."""
+    parted = []
+    for mask in masks:
+        parts = bodies(mask)
+        shares = np.array([[part[each].sum() / part.sum() for each in expected] for part in parts])
+        several = len(parts) > 1 and shares.max(1).min() > 0.3 and shares.min(0).max() < 0.1
+        parted += parts if several else [mask]
+    return parted
+
+
 def as_before(masks: Sequence[np.ndarray], regions: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Objects that are packed together, and look as they did, are parted where they were.
 

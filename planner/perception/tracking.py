@@ -15,7 +15,7 @@ from slotpush.planner.perception.detection import CONFIDENT, Detection, polygon,
 from slotpush.planner.perception.hidden import remembered, shows
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
-from slotpush.planner.perception.slots import as_before, as_expected, as_large_as
+from slotpush.planner.perception.slots import as_before, as_expected, as_large_as, as_several
 from slotpush.planner.plan import Code, Refusal
 
 
@@ -158,6 +158,8 @@ class Tracker:
         ]
         if self.last is None and segments.canvas.eye is not None:
             masks = as_before(masks, staying)
+        elif self.expected and segments.canvas.eye is not None:
+            masks = as_several(masks, [each.silhouette(segments.canvas) for each in self.expected.objects])
         others = sum(staying, taken.astype(int)) > 0
         expected = [*staying, *(silhouette & ~others for silhouette in moving)]
         masks = as_expected(

@@ -50,6 +50,8 @@ class Agenda:
         )
         own = built_in_costs(assignment, scene.poses, scene.radii, regions, look.setup)
         cost = total([*own, sight, *more])
+        if not fruitless and (first := unmet & ~hidden & ~sight.waiting).any():
+            unmet = first
         if (hiders := sight.hiders).any():  # their own goals do not say where they would be out of the way
             freed = replace(assignment, tolerances=np.where(hiders[:, None], np.inf, assignment.tolerances))
             poses = np.where(

@@ -55,10 +55,10 @@ class BlindSpots:
 
     @cached_property
     def _room(self) -> np.ndarray:
-        """At each of the segmenter's pixels, the metres to an arm, or to what could hide an unseen object."""
+        """At each of the segmenter's pixels, the metres to an arm, or to what could hide some of an unseen object."""
         segments, lowest = self.scene.segments, self.scene.each("height")[self.unseen].min()
         assert segments is not None
         things = (*self.scene.objects, *self.scene.obstacles)
-        covers = [thing.mask for thing in things if thing.height > lowest + 0.01 and not thing.hidden]
+        covers = [thing.mask for thing in things if thing.height >= lowest and not thing.hidden]
         bare = sum(covers, segments.foreign) < 0.4
         return (cv2.distanceTransform(bare.view(np.uint8), cv2.DIST_L2, 5) - 0.5) * segments.canvas.pitch

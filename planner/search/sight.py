@@ -12,6 +12,7 @@ from slotpush.planner.perception.scene import Scene
 # Metres of cost for each metre that an object lies behind another.
 WEIGHT, WHILE_HIDDEN, WHEN_DONE = 2.0, 5.0, 0.3
 HALF_WIDTH = 1.4  # in radii of gyration, as of a disc
+FAR_PART = 0.4  # of the table that an object hides, from which one in view is kept out of it
 TOLERATED = 0.5  # of an object's half width may be hidden for nothing
 
 
@@ -33,7 +34,14 @@ class Sight:
             level - heights[self._tall], 0.05
         )
         self._weights = np.where(wanted, WHILE_HIDDEN, WEIGHT)[self._low]
-        done = assignment.met(scene.poses) & ~scene.each("disturbed")
+        # What hides a wanted object counts with its whole width, as it now stands.
+        away = as_complex(scene.poses) - complex(*(self._eye or (0, 0))[:2])
+        across = np.abs((as_complex(scene.outlines) * np.exp(-1j * np.angle(away))[:, None]).imag).max(1)
+        widths = np.where(wanted[self._low], across[self._tall], self._widths[self._tall])
+        self._reaches = widths + self._widths[self._low]
+        self._starts = np.where(wanted, 0, FAR_PART)[self._low]
+        self._unmet = ~assignment.met(scene.poses)
+        done = ~self._unmet & ~scene.each("disturbed")
         self._weights[done[self._low]] = WHEN_DONE
 
     def __call__(self, poses: np.ndarray) -> np.ndarray:
@@ -49,15 +57,29 @@ class Sight:
         covering = self._wanted[self._low] & (self._depths(self._scene.poses) > self._allowed)
         return np.isin(np.arange(len(self._scene)), self._tall[covering])
 
+    @property
+    def waiting(self) -> np.ndarray:
+        """(K,): which objects would hide more of the others' ways at their goals than they do now."""
+        if not len(self._tall):
+            return np.zeros(len(self._scene), bool)
+        places, goals = as_complex(self._scene.poses), as_complex(self._goals)
+        ways = (places + np.linspace(0, 1, 8)[:, None] * (goals - places))[:, self._low]
+        now, then = (self._behind(each[self._tall], ways, 0).clip(0).mean(0) for each in (places, goals))
+        return np.bincount(self._tall, (then - now) * self._unmet[self._low], len(places)) > 0
+
     @cached_property
     def _allowed(self) -> np.ndarray:
         at_goals = (self._depths(self._goals) + 0.005) * (self._bound[self._tall] & self._bound[self._low])
-        return np.maximum(at_goals * ~self._wanted[self._low], TOLERATED * self._widths[self._low])
+        return np.maximum(at_goals, TOLERATED * self._widths[self._low]) * ~self._wanted[self._low]
 
     def _depths(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> how far each pair's second reaches into the table that its first hides."""
-        assert self._eye is not None
         places = as_complex(poses)
-        shadow = (places[..., self._tall] - complex(*self._eye[:2])) * self._stretch
-        offset = places[..., self._low] - places[..., self._tall] - 0.4 * shadow
-        return self._widths[self._tall] + self._widths[self._low] - beside(offset, 0.6 * shadow)
+        return self._behind(places[..., self._tall], places[..., self._low], self._starts)
+
+    def _behind(self, tall: np.ndarray, low: np.ndarray, start: np.ndarray | float) -> np.ndarray:
+        """The same of each pair's places, x + iy. What is hidden counts from this share of its length."""
+        assert self._eye is not None
+        shadow = (tall - complex(*self._eye[:2])) * self._stretch
+        aside = beside(low - tall - start * shadow, (1 - start) * shadow)
+        return np.asarray(self._reaches - aside)

@@ -21,6 +21,8 @@ class ToppleConfig:
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
     # and lengthwise if it is this far from square.
     slant: tuple[float, float] = (1.45, np.radians(76))
+    # A packet is this many times as long as it is thick, and its belly is this share of its length.
+    belly: tuple[float, float] = (2.1, 0.25)
     long: float = 0.1  # m; where a longer stroke leaves its object is unsure
     berth: float = 4.0  # times its outline's expected error, by which such a stroke passes a slender object
     harmless: float = 0.015  # m that any stroke may go on after it touches
@@ -48,22 +50,27 @@ class Toppling:
         return np.asarray(self.scene.each("height") > np.maximum(ratio * self._levers.min(1), least))
 
     def tips(self, poses: np.ndarray, pushes: np.ndarray, tool: Tool) -> np.ndarray:
-        """Which strokes (C, 4) push a slender object at a slant to its thin side.
+        """Which strokes (C, 4) push a slender object at a slant to its thin side, or at a packet's belly.
 
         Pushed square on, it leans until its base meets the upright rod, and then slides. Pushed lengthwise it
         does not lean. In between, it leans and also slips along the rod, which twists it over a corner.
+        A packet's broad face may bulge. The rod then meets its middle high up, and never reaches its base.
         """
         tips, (square, lengthwise) = np.zeros(len(pushes), bool), self.config.slant
         for k in np.flatnonzero(self.slender):
             start, along = as_complex(pushes), as_complex(pushes[:, 2:] - pushes[:, :2])
             back, turn = np.exp(-1j * np.angle(along)), np.exp(1j * poses[:, k, 2])
             shape = as_complex(self.scene.outlines[k]) * (turn * back)[:, None]
-            points = shape + ((as_complex(poses[:, k]) - start) * back)[:, None]
+            centre = (as_complex(poses[:, k]) - start) * back
+            points = shape + centre[:, None]
             met = (np.abs(points.imag) < tool.span) & (points.real > 0)
             depth = np.abs(along) + tool.radius - np.where(met, points.real, np.inf).min(1)
             thin = _SIDES[self._levers[k].argmin()] * turn * back
             slanted = np.ptp(shape.real, axis=1) / 2 > square * self._levers[k].min()
-            tips |= (depth > self.config.harmless) & slanted & (np.abs(thin.real) > np.cos(lengthwise))
+            (aspect, share), longest = self.config.belly, self._levers[k].max()
+            belly = (longest > aspect * self._levers[k].min()) & (np.abs(centre.imag) < share * longest)
+            unsafe = np.where(slanted, depth > self.config.harmless, belly & (depth > 0))
+            tips |= unsafe & (np.abs(thin.real) > np.cos(lengthwise))
         return tips
 
     def rams(self, poses: np.ndarray, pushes: np.ndarray, aimed: np.ndarray, tool: Tool) -> np.ndarray:

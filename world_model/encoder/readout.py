@@ -40,6 +40,15 @@ class Readout(nn.Module):
         self.register_buffer("places", torch.stack([x, y], 1), persistent=False)
         self.register_buffer("basis", basis.flatten(0, 2).T.contiguous(), persistent=False)
 
+    def _as_top(self, places: Tensor, maps: Tensor) -> Tensor:
+        """A map of the table (K, GLIMPSE, GLIMPSE), shifted as the top in `maps` is from the footprint."""
+        flat = maps.flatten(2)
+        centres = flat @ self.places / (flat.sum(2, keepdim=True) + 1e-3)
+        right, up = (GLIMPSE / 2 * (centres[:, 1] - centres[:, 0]))[..., None, None].unbind(1)
+        steps = torch.arange(GLIMPSE, device=maps.device)
+        rows, columns = ((1 - (steps[:, None] - steps + by).abs()).relu() for by in (up, right))
+        return rows @ places @ columns
+
     def forward(
         self, read: Reading, glimpses: Tensor, windows: Tensor, certain: Tensor | None = None
     ) -> tuple[Tensor, ...]:
@@ -52,7 +61,7 @@ class Readout(nn.Module):
         """
         maps = ((SHARPNESS * read.footprints).sigmoid() - 0.1).mul(1.25).clamp(0, 1)
         if certain is not None:
-            maps = torch.maximum(maps, certain[:, None])
+            maps = torch.maximum(maps, torch.stack([certain, self._as_top(certain, maps)], 1))
         # With no parallax, nothing is hidden where the table shows. A notch there is not to be filled in.
         covered = (6 * glimpses[:, TOP.stop : TOP.stop + 2].sum(1) + glimpses[:, CALIBRATED]).clamp(max=1)
         top = maps[:, 1:] * covered[:, None]

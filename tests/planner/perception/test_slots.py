@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from slotpush.planner.perception.slots import Grouping, as_before, as_expected
+from slotpush.planner.perception.slots import Grouping, as_before, as_expected, as_several
 
 
 def fields(*boxes, noise=0.0, seam=0.9):
@@ -89,3 +89,10 @@ def test_a_speck_does_not_keep_two_expected_objects_in_one_slot():
     left[10:20, 10:25], right[10:20, 25:40], speck[50:53, 50:53] = True, True, True
     masks = as_expected([np.float32(left | right), np.float32(speck)], [left, right], 1.0, 10)
     assert sorted(mask.sum() for mask in masks) == pytest.approx([9, 150, 150], abs=20)
+
+
+def test_a_slot_on_both_sides_of_a_nearer_object_is_parted_only_if_two_objects_are_expected():
+    left, right = box(10, 8), box(40, 8)
+    assert len(as_several([left + right], [box(10, 38) > 0])) == 1
+    parted = as_several([left + right], [box(10, 14) > 0, box(34, 14) > 0])
+    assert np.array_equal(parted, [left, right])

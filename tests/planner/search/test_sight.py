@@ -9,6 +9,7 @@ from slotpush.core.tool import Tool
 from slotpush.planner import Planner
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.goals.condition import Look
+from slotpush.planner.perception.hidden import remembered
 from slotpush.planner.search.agenda import Agenda
 from slotpush.planner.search.blind_spots import BlindSpots
 from slotpush.planner.search.sight import Sight
@@ -48,6 +49,23 @@ def test_a_finished_object_is_aimed_aside_from_one_that_it_hides(oblique, hidden
     look, assignment = Look(hidden, (), oblique, ()), going_to(goals)
     objective = Agenda(look, assignment).objective(look, assignment, [], False, 0)
     assert objective.unmet[0] and abs(objective.aims.poses[0, 0]) > 0.015
+
+
+@pytest.mark.parametrize(("goal", "waits"), [((-0.1, -0.08, 0), True), ((0.2, -0.1, 0), False)])
+def test_a_tall_object_waits_until_others_have_passed_behind_its_goal(oblique, scene, goal, waits):
+    look, assignment = Look(scene, (), oblique, ()), going_to(np.array([goal, (-0.03, 0, 0)]))
+    for fruitless, unmet in ((0, [not waits, True]), (1, [True, True])):
+        objective = Agenda(look, assignment).objective(look, assignment, [], False, fruitless)
+        assert objective.unmet.tolist() == unmet
+
+
+def test_a_lost_object_is_looked_for_behind_the_nearest_that_could_hide_it(scene):
+    bottle, cap = scene.objects
+    far = replace(bottle.moved(np.array([0.2, -0.1, 0]), scene.layout), height=0.2)
+    far = replace(far, mask=far.silhouette(scene.segments.canvas).astype(np.float32))
+    lost = replace(cap.moved(np.array([-0.08, 0.16, 0]), scene.layout), disturbed=True)
+    for hiders in ([far, bottle], [bottle, far]):
+        assert abs(remembered(lost, True, scene, hiders).slot[0]) < 0.02
 
 
 def test_the_tip_comes_down_only_in_plain_sight_while_an_object_is_hidden(scene, hidden):
