@@ -13,6 +13,7 @@ from slotpush.planner.perception.scene import Scene
 WEIGHT, WHILE_HIDDEN, WHEN_DONE = 2.0, 5.0, 0.3
 HALF_WIDTH = 1.4  # in radii of gyration, as of a disc
 FAR_PART = 0.4  # of the table that an object hides, from which one in view is kept out of it
+LANDING = 0.02  # m from an object
 TOLERATED = 0.5  # of an object's half width may be hidden for nothing
 
 
@@ -20,7 +21,7 @@ class Sight:
     """The cost of what hides what, beyond what the goal itself asks for."""
 
     def __init__(self, scene: Scene, assignment: Assignment, wanted: np.ndarray) -> None:
-        """`wanted` (K,) are the objects that must come into view."""
+        """`wanted` (K,) are the objects that must come into view, with the table from which they are pushed."""
         self._wanted = wanted
         self._scene, self._goals = scene, assignment.poses
         self._bound = np.isfinite(assignment.tolerances[:, 0])
@@ -63,7 +64,7 @@ class Sight:
         if not len(self._tall):
             return np.zeros(len(self._scene), bool)
         places, goals = as_complex(self._scene.poses), as_complex(self._goals)
-        ways = (places + np.linspace(0, 1, 8)[:, None] * (goals - places))[:, self._low]
+        ways = np.linspace(self._landings(places), goals, 8)[:, self._low]
         now, then = (self._behind(each[self._tall], ways, 0).clip(0).mean(0) for each in (places, goals))
         return np.bincount(self._tall, (then - now) * self._unmet[self._low], len(places)) > 0
 
@@ -75,7 +76,14 @@ class Sight:
     def _depths(self, poses: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) -> how far each pair's second reaches into the table that its first hides."""
         places = as_complex(poses)
-        return self._behind(places[..., self._tall], places[..., self._low], self._starts)
+        tall, low = places[..., self._tall], places[..., self._low]
+        landing = low + (self._landings(places) - places)[..., self._low] * self._wanted[self._low]
+        return np.asarray(self._behind(tall, np.stack([low, landing]), self._starts).max(0))
+
+    def _landings(self, places: np.ndarray) -> np.ndarray:
+        """Where the tip would come down to push each object to its goal. That must show too."""
+        back, reach = places - as_complex(self._goals), self._scene.radii + LANDING
+        return np.asarray(places + back / np.maximum(np.abs(back), LANDING) * reach * self._bound)
 
     def _behind(self, tall: np.ndarray, low: np.ndarray, start: np.ndarray | float) -> np.ndarray:
         """The same of each pair's places, x + iy. What is hidden counts from this share of its length."""
