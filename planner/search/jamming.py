@@ -15,6 +15,7 @@ PRESS = 0.001  # m by which the tool may go on, so that an object ends flush alt
 # line from the tool straight to the wall, and a side at the tool that faces the wall by at least this cosine.
 CONE, FACING = 0.4, 0.3
 SWELL = (0.015, 0.25)  # m of travel, past which an object may turn, and need this share of the rest as room
+PIVOT = 0.85  # of the way to flush, that one stroke may turn an object about a corner at the wall
 CORNER = 0.005  # m by which a corner may stick out of an outline, which rounds it
 BERTH = 0.012  # m from a wall, within which an object is not pushed by another, nor pushed into
 
@@ -56,7 +57,11 @@ class Jamming:
             normals /= np.abs(normals)
             ahead = (points - points[each, first, None]) / normals[:, None]
             gaps = wall.distance(points.view(np.float32).reshape(*points.shape, 2))
-            gap = np.where(np.abs(ahead.imag) <= CONE * ahead.real + self.tool.width / 2, gaps, np.inf).min(1)
+            aside = np.abs(ahead.imag) - self.tool.width / 2
+            gap = np.where(aside <= CONE * ahead.real, gaps, np.inf).min(1)
+            # If it turns about a corner that cannot lock, all of that side meets the wall at once.
+            pivots = (gaps.min(1) < np.minimum(gap - CORNER / 2, BERTH)) & bool(swell)
+            straight = np.where(aside <= CORNER / 2, gaps, np.inf).min(1)
             # What stands between the object and the wall takes up that room.
             offsets = (centres - centres[each, ks, None]) / normals[:, None]
             between = (offsets.real > 0.4 * np.abs(offsets.imag)) & (
@@ -65,7 +70,8 @@ class Jamming:
             pairs, others = np.nonzero(between & (np.abs(offsets.imag) < 0.85 * (radii + radii[ks, None])))
             turns = np.exp(1j * poses[rows[pairs], others, 2]) / normals[pairs]
             depths = np.ptp((as_complex(self.scene.outlines)[others] * turns[:, None]).real, axis=1)
-            gap = np.maximum(gap - np.bincount(pairs, depths, len(rows)), 0)
+            taken = np.bincount(pairs, depths, len(rows))
+            gap = np.maximum(gap - taken, 0)
             towards = (headings / normals).real
             pressing = (headings * np.exp(1j * side) / normals).real
             # A rod that passes a corner is a wedge, and closes the gap faster than it nears the wall.
@@ -78,6 +84,7 @@ class Jamming:
                 gap = np.where(towards > CONE, np.minimum(gap, gaps.min(1)), gap)
                 unturned = np.maximum((gap + swell * SWELL[0]) / (towards + swell), (gap - growth) / towards)
                 travel = np.minimum(travel, np.maximum(unturned, SWELL[0]))
+            travel = np.maximum(travel, PIVOT * straight / towards * (pivots & facing & (taken == 0)))
             np.minimum.at(longest, rows[nearing], (run + travel)[nearing])
         return longest
 
