@@ -19,6 +19,7 @@ from slotpush.planner.search.detours import Detour
 MAX_CORNERS = 64
 ROOM = 0.005  # m more than the margin that the search aims for, since predictions err
 INWARD = 0.15  # of the distance to the region's middle; an early object then leaves the rim to later ones
+GROUP, STRAGGLER = 0.07, 2.0  # m within which objects go with one stroke; and the weight of one alone
 POINTS = 24  # of each outline, in the cost
 
 
@@ -87,16 +88,22 @@ class Inside:
                 with_bonus(outside, ROOM) + INWARD * straight + round_about * np.minimum(outside / radius, 1)
             )
 
-        at_rest = each(now, np.arange(len(rows)))
+        at_rest, weights = each(now, np.arange(len(rows))), self._weights(as_complex(now))
 
         def cost(poses: np.ndarray) -> np.ndarray:
             # A push moves few objects, so only those are measured again.
             poses, costs = poses[:, rows], np.tile(at_rest, (len(poses), 1))
             moved = np.nonzero((poses != now).any(2))
             costs[moved] = each(poses[moved], moved[1])
-            return costs.sum(1)
+            return costs @ weights
 
         return cost
+
+    def _weights(self, places: np.ndarray) -> np.ndarray:
+        """A straggler counts for more than one of a group, since it would cost a stroke of its own."""
+        out = depth_in(self._ring, places) < 0
+        company = np.exp(-np.square(np.abs(places[:, None] - places) / GROUP)) @ out
+        return np.where(out, STRAGGLER / company.clip(1, 3 * STRAGGLER), 1)
 
 
 def _misfit(look: Look, rows: list[int], usable: shapely.Geometry) -> str | None:
