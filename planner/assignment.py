@@ -36,7 +36,7 @@ class AssignmentConfig:
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
     least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance
-    # What may face any way shows other sides than the goal's picture does: metres, or a share of the tolerance.
+    # What may face any way shows other sides than in the goal's picture. This is metres, or else a share.
     any_turn: tuple[float, float] = (0.005, 0.25)
     # An object this sharp that pushes no longer help gets this share of its margins.
     settle: tuple[float, float] = (0.02, 0.6)

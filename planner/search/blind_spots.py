@@ -55,7 +55,7 @@ class BlindSpots:
 
     @cached_property
     def _room(self) -> np.ndarray:
-        """At each of the segmenter's pixels, the metres to an arm, or to what could hide some of an unseen object."""
+        """At the segmenter's pixels, the metres to an arm, or to what may hide some of an unseen object."""
         segments, lowest = self.scene.segments, self.scene.each("height")[self.unseen].min()
         assert segments is not None
         things = (*self.scene.objects, *self.scene.obstacles)

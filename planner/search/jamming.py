@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from slotpush.core.geometry import as_complex
 from slotpush.core.setup import Fixture
 from slotpush.core.tool import Tool, stroke_frame
+from slotpush.planner.perception.detection import evenly
 from slotpush.planner.perception.scene import Scene
 
+POINTS = 96
 PRESS = 0.001  # m by which the tool may go on, so that an object ends flush although its outline errs
 # Friction can lock an object between the tool and a wall. That takes a point of it within this slope of the
 # line from the tool straight to the wall, and a side at the tool that faces the wall by at least this cosine.
@@ -26,6 +29,13 @@ class Jamming:
     tool: Tool
     walls: Sequence[Fixture]
 
+    @cached_property
+    def _outlines(self) -> np.ndarray:
+        """(K, POINTS) as x + iy. A slot's own points leave gaps, through which a side could go unseen."""
+        return as_complex(
+            np.array([evenly(one.outline, POINTS) - one.slot[:2] for one in self.scene.objects])
+        )
+
     def longest(self, poses: np.ndarray, pushes: np.ndarray, swell: float = SWELL[1]) -> np.ndarray:
         """(C,): the most that each stroke's length may be, from `poses` (C, K, 3).
 
@@ -40,7 +50,7 @@ class Jamming:
             np.arange(len(rows)),
             as_complex(pushes[:, 2:] - pushes[:, :2])[rows] / length[rows, 0],
         )
-        shapes = as_complex(self.scene.outlines)[ks] * np.exp(1j * poses[rows, ks, 2:])
+        shapes = self._outlines[ks] * np.exp(1j * poses[rows, ks, 2:])
         centres = as_complex(poses)[rows]
         seen = shapes / headings[:, None] + places[rows, ks, None]
         runs = self._runs(seen, 0)
@@ -58,10 +68,11 @@ class Jamming:
             ahead = (points - points[each, first, None]) / normals[:, None]
             gaps = wall.distance(points.view(np.float32).reshape(*points.shape, 2))
             aside = np.abs(ahead.imag) - self.tool.width / 2
-            gap = np.where(aside <= CONE * ahead.real, gaps, np.inf).min(1)
+            within = np.abs(np.diff(shapes)).max(1, keepdims=True, initial=0) * 0.6
+            gap = np.where(aside <= np.maximum(CONE * ahead.real, within), gaps, np.inf).min(1)
             # If it turns about a corner that cannot lock, all of that side meets the wall at once.
             pivots = (gaps.min(1) < np.minimum(gap - CORNER / 2, BERTH)) & bool(swell)
-            straight = np.where(aside <= CORNER / 2, gaps, np.inf).min(1)
+            straight = np.where(aside <= within, gaps, np.inf).min(1)
             # What stands between the object and the wall takes up that room.
             offsets = (centres - centres[each, ks, None]) / normals[:, None]
             between = (offsets.real > 0.4 * np.abs(offsets.imag)) & (
@@ -69,7 +80,7 @@ class Jamming:
             )
             pairs, others = np.nonzero(between & (np.abs(offsets.imag) < 0.85 * (radii + radii[ks, None])))
             turns = np.exp(1j * poses[rows[pairs], others, 2]) / normals[pairs]
-            depths = np.ptp((as_complex(self.scene.outlines)[others] * turns[:, None]).real, axis=1)
+            depths = np.ptp((self._outlines[others] * turns[:, None]).real, axis=1)
             taken = np.bincount(pairs, depths, len(rows))
             gap = np.maximum(gap - taken, 0)
             towards = (headings / normals).real

@@ -21,7 +21,7 @@ class Sight:
     """The cost of what hides what, beyond what the goal itself asks for."""
 
     def __init__(self, scene: Scene, assignment: Assignment, wanted: np.ndarray) -> None:
-        """`wanted` (K,) are the objects that must come into view, with the table from which they are pushed."""
+        """`wanted` (K,) are the objects that must come into view, with the places to push them from."""
         self._wanted = wanted
         self._scene, self._goals = scene, assignment.poses
         self._bound = np.isfinite(assignment.tolerances[:, 0])

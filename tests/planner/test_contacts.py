@@ -105,6 +105,18 @@ def test_a_slanted_stroke_stops_short_of_a_jam(pose, size, push):
         assert longest < np.linalg.norm(end - start) and table.robot.overrun <= 0.002
 
 
+@pytest.mark.parametrize("yaw", [0.3, 0.45, -0.4])
+def test_one_stroke_turns_a_box_most_of_the_way_flush_about_its_corner_at_a_wall(yaw):
+    x, y = 0.0995 - 0.025 * np.cos(yaw) - 0.05 * abs(np.sin(yaw)), np.copysign(0.015, yaw)
+    with closing(Table(WALLED)) as table:
+        table.reset([Part("box", rectangle(0.05, 0.1), COLORS[0], 0.02)], np.array([(x, 0, yaw)]))
+        scene = Planner.load(setup=WALLED).goal_from_image(table.frame()).scene
+        push = np.array([[-0.03, y, 0.1, y]])
+        longest = Jamming(scene, WALLED.pusher.tool, WALLED.walls).longest(scene.poses[None], push)[0]
+        table.push(np.array([-0.03, y, longest - 0.03, y]))
+        assert abs(table.physics.poses()[0, 2]) < 0.4 * abs(yaw) and table.robot.overrun <= 0.002
+
+
 def test_a_blades_waypoints_face_along_the_stroke_and_still_unpack_into_four():
     planner = Planner.load(setup=BLADED)
     with laid(BLADED, [(-0.1, -0.1, 0)]) as table:

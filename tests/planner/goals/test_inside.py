@@ -17,6 +17,13 @@ def test_objects_are_gathered_and_a_name_stands_for_all_twins(env, lay, planner,
     assert plans[0].errors[:, 0].min() > 0.1 and not plans[-1].errors.any()
 
 
+def test_a_straggler_counts_for_more_than_one_of_a_group():
+    alone, *group, inside = Inside(None, BIN)._weights(
+        np.array([-0.2 + 0.2j, -0.2, -0.17, -0.2 - 0.03j, 0.1])
+    )
+    assert alone > 2 * max(group) and inside == 1
+
+
 def test_objects_go_round_a_keep_out_region_to_get_inside(env, lay, planner, work):
     lay(("green_square", -0.17, 0, 0))
     goal = planner.goal_from_targets([Inside(None, np.add(BIN, (0.05, 0)))], keep_out=[WALL])
