@@ -46,6 +46,7 @@ BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side
 # a view shows, the more surely a true seam is seen, and the backbone sees it best.
 # The last is the most that it need be when the objects' count is known.
 SEAMS = {False: (0.45, 0.45, 0.55, 0.35), True: (0.3, 0.62, 0.7, 0.42)}
+PILES = (3, 3, 5)  # slots that touch, from which they are taken to be a pile. Depth shows the seams of a few
 SURER = 0.25  # and this much more, if that leaves too many objects
 
 
@@ -89,7 +90,7 @@ class SlotEncoder:
         coverage, foreign = np.minimum(coverage + foreign * parts, 1), foreign * ~parts
         shown = 0 if view.canvas.eye is None else 1 if view.height_map is None else 2
         seam, counted = SEAMS[bool(features)][shown], SEAMS[bool(features)][-1]
-        group = Grouping(seam=min(seam, counted) if count else seam)
+        group = Grouping(seam=min(seam, counted) if count else seam, pile=PILES[shown])
         masks = group(coverage, maps[1:3], np.exp(maps[6].clip(max=3)), seams)
         heights = maps[5] * (2 * HEIGHT_SCALE * view.canvas.pitch)
         faint = coverage > group.faint

@@ -125,8 +125,6 @@ class Perceiver:
         """Objects, which may be pushed, apart from obstacles, which may not. `most` objects are expected."""
         specks = [t for t in found if t.confidence <= self.config.possible and self._is_speck(t, segments)]
         found = [thing for thing in found if thing.confidence > self.config.possible]
-        near, fixtures = [t for t in found if not self._is_far_outside(t)], self._unsized_fixtures(segments)
-        hazards = survey(segments, near, self._setup.workspace, fixtures)
         things, piled = self._apart([*found, *specks], segments, most)
         things = [thing for thing in things if thing not in specks]
         fixed = [
@@ -146,6 +144,10 @@ class Perceiver:
         objects = self._no_more_than(
             most, [t for t in things if t not in fixed], segments, segments.sure_seam
         )
+        # Slots that were joined count both apart and as one, since either reading may be the right one.
+        near = [t for t in dict.fromkeys([*found, *objects, *fixed]) if not self._is_far_outside(t)]
+        fixtures = self._unsized_fixtures(segments)
+        hazards = survey(segments, near, self._setup.workspace, fixtures)
         return Scene(tuple(objects), self._layout, segments, tuple(fixed), hazards, fixtures)
 
     def _unsized_fixtures(self, segments: Segments) -> tuple[Detection, ...]:

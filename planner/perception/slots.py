@@ -25,7 +25,8 @@ class Grouping:
     separation: float = 2.0  # peaks nearer than this many times their votes' expected miss are one object
     seam: float = 0.62  # two slots are one if a seam along their border is less likely than this
     # Among this many slots that touch, a seam is likelier to be real, and this much is enough.
-    pile: tuple[int, float] = (3, 0.35)
+    pile: int = 3
+    piled_seam: float = 0.35
     most_slots: int = 64
 
     def __call__(
@@ -95,9 +96,9 @@ class Grouping:
             means = np.where(
                 (lengths > 0) & ~np.eye(count, dtype=bool), (sums + self.seam) / (lengths + 1), 1
             )
-            if means.min() >= self.pile[1]:
+            if means.min() >= self.piled_seam:
                 clusters = connected_components(lengths > 0)[1]
-                means[np.bincount(clusters)[clusters] >= self.pile[0]] = 1
+                means[np.bincount(clusters)[clusters] >= self.pile] = 1
             if means.min() >= self.seam:
                 return names[owners]
             kept, lost = np.unravel_index(means.argmin(), means.shape)

@@ -39,6 +39,16 @@ def test_a_fixture_with_no_stated_height_is_measured(oblique, tabletop, contact)
     assert len(plan.objects) == 1 and plan.travel_height > 0.125
 
 
+def test_an_object_that_was_joined_from_two_slots_is_cleared_as_a_whole(planner, tabletop):
+    scene = planner.goal_from_image(tabletop(TALL)).scene
+    (whole,), segments = scene.objects, scene.segments
+    upper = np.indices(whole.mask.shape)[0] < np.argwhere(whole.mask > 0.5)[:, 0].mean()
+    halves = planner.model.encoder.describe(segments, [whole.mask * upper, whole.mask * ~upper])
+    halves = [replace(half, height=0.02, ceiling=0.025, confidence=1.0) for half in halves]
+    joined = planner._perceiver._sorted(halves, replace(segments, sure_seam=1.0), 1)
+    assert len(joined) == 1 and joined.hazards.ceiling > 0.11
+
+
 def test_a_hole_in_the_depth_is_not_landed_in(planner, tabletop, oblique):
     image, (depth, _) = tabletop(BOX), tabletop.depth_and_masks()
     hole = np.array(push_right(planner, image, depth=depth).push[:2])
