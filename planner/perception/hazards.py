@@ -26,7 +26,8 @@ class HazardConfig:
     margin: float = 0.02  # round the workspace
     hole: float = 0.008  # a narrower gap in the depth is the edge of something that is seen
     glass: float = 0.035  # a wider one may be something that gives no reading
-    behind: float = 0.02  # from a footprint, within which the tip comes down only where the table shows
+    behind: float = 0.035  # from a footprint, within which the tip comes down only where the table shows
+    wire: tuple[float, float] = (0.01, 0.04)  # the most that a faint part is raised, and that it sticks out
     rim: float = 0.004  # by which a point of depth may stray from its object
     doubt: float = 2.0  # times the network's own doubt of a height, by which its bound may be too low
     storey: float = 0.06  # a slot that is this tall may be only the upper or the lower part of a thing
@@ -109,8 +110,8 @@ def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray
     assert segments.faint is not None
     masks = sum((thing.mask for thing in things), 0 * segments.foreign)
     pixels = segments.canvas.pixels[segments.faint & ~grown(masks > 0.5, 1)]
-    places = np.vstack([segments.canvas.to_points(pixels, height) for height in (0, CONFIG.behind / 2)])
-    return _near(places, things, 2 * CONFIG.behind)
+    places = np.vstack([segments.canvas.to_points(pixels, height) for height in (0, CONFIG.wire[0])])
+    return _near(places, things, CONFIG.wire[1])
 
 
 def _near(places: np.ndarray, things: Sequence[Detection], reach: float) -> np.ndarray:

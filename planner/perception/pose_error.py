@@ -30,7 +30,7 @@ class PoseErrorConfig:
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     tries: int = 3
     # A turn cannot be confirmed if this many tolerances of it fit alike. From this range, the thing is round.
-    unknown: tuple[float, float] = (5.0, np.pi)
+    unknown: tuple[float, float] = (4.0, np.pi)
 
 
 CONFIG = PoseErrorConfig()

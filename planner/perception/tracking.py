@@ -23,6 +23,7 @@ from slotpush.planner.plan import Code, Refusal
 class TrackerConfig:
     # Grey levels by which an object's pixels may change while it keeps its reading, and its place.
     unchanged: tuple[int, int] = (9, 30)
+    upheld: float = 0.9  # of a reading that a push did not bear out must still show as an object
     # How unlike the goal's an object may look: this much, and this many times its `blur` more.
     unlike: tuple[float, float] = (0.03, 8.0)
     poor_view: float = 0.35  # or up to this much, in a view in which all objects look odd
@@ -136,15 +137,14 @@ class Tracker:
         kept, staying, moving, areas, fills = [], [], [], [], []
         for old, new in zip(before.objects, (self.expected or before).objects, strict=True):
             own = old.mask > 0.5 * old.mask.max()
-            if not old.hidden and change[grown(own, 1)].max() <= same:
+            still = np.abs(new.slot - old.slot)[:2].max() < 0.002
+            # A push that changed no pixel may have been aimed at a shadow, which this look leaves out.
+            trusted = not old.hidden and (still or segments.coverage[own].mean() > self.config.upheld)
+            if trusted and change[grown(own, 1)].max() <= same:
                 kept.append(replace(old, disturbed=False))
                 continue
             areas.append(old.mask.sum())
-            if (
-                not old.hidden
-                and np.abs(new.slot - old.slot)[:2].max() < 0.002
-                and np.quantile(change[own], 0.7) <= alike
-            ):
+            if still and trusted and np.quantile(change[own], 0.7) <= alike:
                 staying.append(own)
             elif self.last is not None and not old.hidden:
                 moving.append(new.silhouette(segments.canvas))

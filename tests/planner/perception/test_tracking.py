@@ -124,3 +124,13 @@ def test_a_goal_that_is_read_anew_by_a_refused_look_is_bound_again(lay, planner,
         patch.setattr(Tracker, "match", read_anew_and_refuse)
         assert planner.plan(away, goal, executed=False).status == "refused"
     assert len(planner.plan(away, goal, executed=False).objects) == 2
+
+
+@pytest.mark.parametrize(("shown", "kept"), [(1.0, 2), (0.6, 1)], ids=["an object", "partly a shadow"])
+def test_a_reading_that_a_push_left_unchanged_is_kept_only_while_it_still_shows(lay, planner, shown, kept):
+    scene = planner.goal_from_image(lay(*HOME)).scene
+    tracker, poses = Tracker(scene), scene.poses + np.array([(0.03, 0, 0), (0, 0, 0)])
+    tracker.accept(scene)
+    tracker.expect(np.r_[scene.poses[0, :2], poses[0, :2]], poses, planner.setup.pusher.tool)
+    masks = [shown * scene.objects[0].mask, scene.objects[1].mask]
+    assert len(tracker.attend(replace(scene.segments, masks=masks))[0]) == kept
