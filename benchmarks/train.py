@@ -139,7 +139,8 @@ def measure(
             stack.enter_context(mock.patch.object(precision, "has_fast_bf16", lambda _: False))
             torch.backends.cudnn.benchmark = False
         if part == "codes":
-            losses = step_losses(model, sorted(cache.parent.glob("histories-*.h5")), schedule.batch_size)
+            shards = sorted(cache.parent.glob("histories-*.h5"))
+            losses = step_losses(model, shards, schedule.batch_size, tuning=tuning or Tuning())
         elif part != "dynamics":
             given = getattr(model, part), FrameStills(frames), schedule, 0, tuning or Tuning()
             losses = stack.enter_context(closing(EncoderLosses(*given)))

@@ -56,7 +56,7 @@ class View(NamedTuple):
 
 def turned_code(codes: Tensor, angle: Tensor, orders: tuple[int, ...] = CODE_ORDERS) -> Tensor:
     """The codes (..., 2 x orders) of the same objects after turns of `angle` (...)."""
-    phase, (real, imaginary) = angle[..., None] * angle.new_tensor(orders), codes.chunk(2, -1)
+    phase, (real, imaginary) = torch.stack([m * angle for m in orders], -1), codes.chunk(2, -1)
     cos, sin = phase.cos(), phase.sin()
     return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1)
 

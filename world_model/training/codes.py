@@ -1,5 +1,6 @@
 """Histories -> a model's physics codes, and a transition that reads them."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -24,7 +25,7 @@ from slotpush.world_model.encoder.slot_state import appearance
 from slotpush.world_model.model import MODEL_FILE, WorldModel
 from slotpush.world_model.physics_codes import CENTRE, CENTRE_UNIT, FADE, code, one_to_one
 from slotpush.world_model.push_frame import Action, turned_code
-from slotpush.world_model.training.devices import Terms, choose_device, normal_source
+from slotpush.world_model.training.devices import Terms, Tuning, choose_device, normal_source
 from slotpush.world_model.training.distributed import ALONE, Ranks, joined
 from slotpush.world_model.training.dynamics import (
     CUE_WEIGHT,
@@ -46,6 +47,7 @@ WEIGHT_CUE = 0.15
 SIZES = (0.018, 0.24)  # m across: the histories' objects, as training resizes them
 CROWDS = 2  # pushes of a crowd in a batch, for each object of a history
 CROWD_WEIGHT = 0.6
+DRAWS = 32  # of noise for each object in each push, at most; besides one for each field of its slot
 MOVED = 0.0005  # m
 GLITCH = 1.4  # a motion is spoiled where normal noise exceeds this: one in twelve
 BLANK = -0.75  # and nothing is remembered where it is below this: one push in four
@@ -101,21 +103,45 @@ def fit_histories(
     fit(parts, losses, schedule, folder=folder, name="codes", seed=seed, ranks=ranks, muon=True)
 
 
-def step_losses(model: WorldModel, shards: Sequence[Path], batch_size: int, ranks: Ranks = ALONE) -> Losses:
+def step_losses(
+    model: WorldModel,
+    shards: Sequence[Path],
+    batch_size: int,
+    ranks: Ranks = ALONE,
+    tuning: Tuning | None = None,
+) -> Losses:
     """Each step takes some whole histories of a few objects, and some single pushes of crowds."""
     device = next(model.parameters()).device
     data = Histories(shards, model.config.layout, device)
 
-    def losses(step: int, rng: np.random.Generator) -> Terms:
-        kind, own = rng.random(), rng.spawn(ranks.count)[ranks.rank]
-        size, normal = batch_size // ranks.count, normal_source(own, device)
-        terms, crowds = (
-            history_losses(model, data.batch(size, kind, own), normal),
-            data.crowds(CROWDS * size, own),
-        )
+    def loss(histories: Batch, crowds: Batch | None, noise: Tensor) -> Terms:
+        terms = history_losses(model, histories, normal := _dealer(noise))
         return terms | crowd_losses(model, crowds, normal) if crowds else terms
 
+    compiled = (tuning or Tuning.best(device)).compile(loss, model)
+
+    def losses(step: int, rng: np.random.Generator) -> Terms:
+        kind, own, size = rng.random(), rng.spawn(ranks.count)[ranks.rank], batch_size // ranks.count
+        batches = data.batch(size, kind, own), data.crowds(CROWDS * size, own)
+        draws = sum(
+            batch["slots"][:, :, 0].numel() + DRAWS * batch["poses"][..., 0].numel()
+            for batch in filter(None, batches)
+        )
+        return compiled(*batches, normal_source(own, device)(draws))
+
     return losses
+
+
+def _dealer(noise: Tensor) -> Normal:
+    """Hands out noise that was drawn beforehand, since a compiled graph cannot hold a generator."""
+    used = 0
+
+    def normal(*shape: int) -> Tensor:
+        nonlocal used
+        first, used = used, used + math.prod(shape)
+        return noise[first:used].view(shape)
+
+    return normal
 
 
 def _with_codes(first: WorldModel) -> WorldModel:
@@ -162,6 +188,7 @@ def history_losses(model: WorldModel, batch: Batch, normal: Normal) -> Terms:
     known = code((binding @ rows).view(evidence.shape))
     prediction = dynamics.predict(slots, stroke, known)
     centres = order @ batch["centres"].repeat_interleave(length, 0)
+    astray = torch.stack([known[..., field] for field in CENTRE], 2) - centres
 
     weights = torch.stack([_weight(stroke) * present, TURN_LEVER * size * turnable], 2)
     weight, lever = (lift(weights, binding) * next_binding.sum(1)[..., None]).unbind(2)
@@ -172,7 +199,7 @@ def history_losses(model: WorldModel, batch: Batch, normal: Normal) -> Terms:
     predicted = slots[..., POSE] + prediction.motion
     return _side_losses(prediction, stroke, motions, weights[..., 1]) | {
         "aligned": aligned_loss(predicted, binding, next_order @ following, next_binding, energy),
-        "weight cue": WEIGHT_CUE * ((known[..., CENTRE] - centres).square().sum(2) * turnable).mean(),
+        "weight cue": WEIGHT_CUE * (astray.square().sum(2) * turnable).mean(),
         "caused": CUE_WEIGHT * F.binary_cross_entropy_with_logits(caused, 1 - spoiled),
         "binding cue": CUE_WEIGHT * _binding_loss(model, batch, normal),
     }
@@ -259,9 +286,9 @@ def _as_seen(model: WorldModel, batch: Batch, normal: Normal) -> Batch:
 def _spoiled(motions: Tensor, size: Tensor, noise: Tensor, normal: Normal) -> tuple[Tensor, Tensor]:
     """The motions as measured; and which of them a hand or a symmetry has made nonsense of."""
     units = torch.stack([torch.ones_like(size), torch.ones_like(size), 0.7 / size], 2)
-    glitch, wrong = normal(*size.shape) > GLITCH, normal(*motions.shape)
-    wrong[..., 2] = wrong[..., 2].sign() * (0.7 + 1.2 * wrong[..., 2].abs())
-    wrong[..., :2] *= 0.04 * (normal(*size.shape, 1) > 0.5)
+    glitch, turn = normal(*size.shape) > GLITCH, normal(*size.shape, 1)
+    shift = 0.04 * normal(*size.shape, 2) * (normal(*size.shape, 1) > 0.5)
+    wrong = torch.cat([shift, turn.sign() * (0.7 + 1.2 * turn.abs())], 2)
     measured = motions + noise[:, None, None] * units * normal(*motions.shape)
     return measured + wrong * glitch[..., None], glitch.float()
 

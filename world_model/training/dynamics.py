@@ -1,7 +1,6 @@
 """Train action attention and the transition, on slots and pushes alone: no pose is ever a label."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -74,14 +73,13 @@ class DynamicsLosses:
         }
 
 
-@cache
-def changed_fields(layout: SlotLayout, device: torch.device) -> Tensor:
-    """(2, D): the fields of a slot that are lengths, and those whose sign a mirror changes."""
-    changed = torch.zeros(2, layout.size, dtype=torch.bool)
-    changed[0, [0, 1, SIZE]] = changed[0, layout.outline] = changed[1, 1] = True
-    for field in (layout.harmonics, layout.outline):
-        changed[1, (field.start + field.stop) // 2 : field.stop] = True
-    return changed.to(device)
+def changed_fields(layout: SlotLayout, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Which of a slot's fields (D,) are lengths, and which a mirror changes the sign of."""
+    fields = torch.arange(layout.size, device=device)
+    lengths, mirrored = (fields < 2) | (fields == SIZE) | (fields >= layout.outline.start), fields == 1
+    for part in (layout.harmonics, layout.outline):
+        mirrored = mirrored | (fields >= (part.start + part.stop) // 2) & (fields < part.stop)
+    return lengths, mirrored
 
 
 def train_dynamics(

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
+from benchmarks.train import drawn_histories
 from slotpush import SlotpushError
 from slotpush.core.schedule import Schedule, TrainConfig
 from slotpush.core.setup import Workspace
@@ -17,6 +18,7 @@ from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
 from slotpush.world_model.data.still_sources import FrameStills
 from slotpush.world_model.layers import UNet
 from slotpush.world_model.model import WorldModel
+from slotpush.world_model.training.codes import step_losses
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.dynamics import DynamicsLosses
 from slotpush.world_model.training.encoder import EncoderLosses
@@ -28,11 +30,16 @@ DATA, BUNDLE = ROOT / "tests/fixtures/v1/dataset", ROOT / "tests/fixtures/v1/bun
 FRAMES, SCHEDULE = Frames(tuple(sorted(DATA.glob("*.h5"))), Workspace(), "masks"), Schedule(60, 2, 1e-3)
 with_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that sees no GPU")
-each_part = pytest.mark.parametrize("part", ["slots", "glimpse", "dynamics"])
+each_part = pytest.mark.parametrize("part", ["slots", "glimpse", "dynamics", "codes"])
 
 
 def objective(part, tuning, folder, device="cpu"):
     model = WorldModel.load(SHIPPED["compact"] if part != "dynamics" else BUNDLE)[0].to(device)
+    if part == "codes":
+        shards = [drawn_histories(folder, objects) for objects in (3, 8)]
+        return torch.nn.ModuleList([model.dynamics, model.codes]), step_losses(
+            model, shards, 8, tuning=tuning
+        )
     if part != "dynamics":
         network = getattr(model, part)
         return network, EncoderLosses(network, FrameStills(FRAMES), SCHEDULE, 0, tuning)
