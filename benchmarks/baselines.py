@@ -138,7 +138,7 @@ def simulated(table: Table, truth: np.ndarray, scene: Scene) -> Dynamics:
         after = poses.copy()
         for row, push in enumerate(pushes):
             table.physics.set_poses(before := truth + (poses[row] - scene.poses)[apart.argmin(1)])
-            table.push(push)
+            table.robot.stroke(push)
             change = table.physics.poses() - before
             change[:, 2] = wrap_angle(change[:, 2])
             after[row] += change[apart.argmin(0)] * (np.abs(change[apart.argmin(0)]) > 1e-6)

@@ -27,8 +27,7 @@ from benchmarks.mppi import ACTIONS, PRIMED, Setting, mppi_push
 from slotpush.core.setup import Setup
 from slotpush.planner import Planner
 from slotpush.planner.bundles import SHIPPED
-from slotpush.planner.search.cem import Effort
-from slotpush.planner.search.choice import Choice, Problem, choose
+from slotpush.planner.search.choice import WIDE_EFFORTS, Choice, Problem, choose
 from slotpush.planner.search.dynamics import Dynamics
 from slotpush.sim.objects.part import Part
 from slotpush.sim.table import Table
@@ -37,7 +36,7 @@ from slotpush.world_model.model import WorldModel
 
 SAMPLES = (32, 64, 128, 256, 512, 1024, 2048)
 ITERATIONS = (1, 2, 4)
-ROLLOUTS = (8, 16, 32, 64, 128, 256)  # of the search on PyBullet
+ROLLOUTS = (2, 4, 8, 16, 32, 64, 128, 256)  # of the search on PyBullet
 LATENCY_PUSHES = 60  # for each number of objects other than five
 TEMPERATURES = (0.0005, 0.003)
 
@@ -160,9 +159,10 @@ def against_simulator(planner: Recorder, task: str, pushes: int, seed: int) -> d
 
         ms, ours = measure(lambda case: push(case.problem), cases, table)
         for rollouts in ROLLOUTS:
-            # As in our own search, three fifths go to the proposals, and the rest to two rounds of refining.
-            effort = Effort(
-                1, 512, rollouts // 5, 2, max(rollouts // 32, 2), rollouts=rollouts - 2 * (rollouts // 5)
+            # As in our own search, only a large effort gives a share of its rollouts to refining.
+            samples = rollouts // 5 * (rollouts > WIDE_EFFORTS[0].rollouts)
+            effort = replace(
+                WIDE_EFFORTS[1], samples=samples, rounds=2 * bool(samples), rollouts=rollouts - 2 * samples
             )
             runs = []
             for case in cases:  # laying the table is not timed

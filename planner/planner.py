@@ -304,8 +304,8 @@ class Planner:
         failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
         height, leashes = safety.travel_height(scene, setup), history.responses.leashes(scene.poses)
         reach = None if self.reachable is None else Reach(self.reachable, scene, height)
-        learned = centres, doubts, leashes, history.shortfalls
-        sampler = PushSampler(scene, objective.aims, setup, look.regions, longest, failed, reach, *learned)
+        known = centres, doubts, leashes, history.shortfalls, np.isinf(assignment.tolerances[:, 0])
+        sampler = PushSampler(scene, objective.aims, setup, look.regions, longest, failed, reach, *known)
         efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, bool(lacking) or history.fruitless >= UNBLOCK
         targets = sampler.targets(objective.unmet, stalled)
         problem = Problem(

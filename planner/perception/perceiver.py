@@ -225,7 +225,8 @@ class Perceiver:
     def _is_part(self, thing: Detection, whole: Detection, segments: Segments) -> bool:
         sure, share = self.config.part
         size = thing.mask.sum() / whole.mask.sum()
-        unsure = thing.confidence < sure and size < (share if thing.is_object else 1)
+        parted = segments.sure_seam < segments.seam_between(thing.mask, whole.mask) < 1
+        unsure = thing.confidence < sure and size < (share * (not parted) if thing.is_object else 1)
         speck = size < share and self._is_speck(thing, segments)
         beside = whole.is_object and (unsure or speck) and touch(whole, thing, gap=2)
         return beside and not stands_apart(segments.view, thing.mask, whole.mask)

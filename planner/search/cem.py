@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ class Effort:
     elites: int
     spread: float = 1.0  # of `MOVE_SPREAD`, in the first of those rounds
     rollouts: int | None = None  # the most proposals that are tried, of those that pass the vetoes
+    stops: int = 1  # each proposal of one push is scored at the end of so many equal parts of its stroke
+    leaves: float = 1.0  # the share of the cost that its best may leave, if no greater effort is to follow
 
 
 class Tried(NamedTuple):
@@ -51,7 +54,7 @@ def search(
     Good pushes come in several kinds at once, so each round samples from a mixture with one Gaussian on
     each elite, where a single Gaussian would average them. At the deadline it returns what it has.
     """
-    tried = _ranked(_roll_out(moves, sampler, dynamics, cost, effort.rollouts))
+    tried = _ranked(_roll_out(moves, sampler, dynamics, cost, effort.rollouts, effort.stops))
     for round_ in range(effort.rounds):
         elites = tried.moves[: effort.elites]
         if not len(elites) or time.perf_counter() >= deadline:
@@ -70,23 +73,45 @@ def _ranked(*batches: Tried) -> Tried:
 
 
 def _roll_out(
-    moves: np.ndarray, sampler: PushSampler, dynamics: Dynamics, cost: Cost, most: int | None = None
+    moves: np.ndarray,
+    sampler: PushSampler,
+    dynamics: Dynamics,
+    cost: Cost,
+    most: int | None = None,
+    stops: int = 1,
 ) -> Tried:
     """Score each sequence by its best prefix. A vetoed push ends its sequence."""
-    poses = sampler.scene.poses[None].repeat(len(moves), 0)
-    tried = Tried(np.full(len(moves), np.inf), moves, np.zeros((len(moves), 4)), poses.copy())
-    rows, risk = np.arange(len(moves)), np.zeros(len(moves))
+    poses, rows = sampler.scene.poses[None].repeat(len(moves), 0), np.arange(len(moves))
     for step in range(moves.shape[1]):
         pushes = sampler.propose(poses, moves[rows, step])
         allowed = np.flatnonzero(sampler.allowed(poses, pushes))[:most]
         rows, poses, pushes = rows[allowed], poses[allowed], pushes[allowed]
-        after, error = dynamics(poses, pushes)
-        if not np.isfinite(after.sum() + error.sum()):
-            raise Refusal(Code.NON_FINITE, "The transition gave numbers that are not finite.")
+        pushes, after, error = _in_parts(dynamics, poses, pushes, stops)
         if step == 0:
-            tried.pushes[rows], tried.poses[rows] = pushes, after
+            moves, poses = np.tile(moves[rows], (stops, 1, 1)), np.tile(poses, (stops, 1, 1))
+            if stops > 1:
+                moves[:, 0, 3] = sampler.travels(moves[:, 0, 0].astype(int), pushes)
+            tried = Tried(np.full(len(moves), np.inf), moves, pushes, after)
+            rows, risk = np.arange(len(moves)), np.zeros(len(moves))
         risk[rows] += RISK_WEIGHT * np.linalg.norm(error, axis=1)
         allowed = sampler.allowed_outcome(poses, pushes, after, moves[rows, step, 0].astype(int), error)
         rows, poses = rows[allowed], after[allowed]
         tried.scores[rows] = np.minimum(tried.scores[rows], cost(poses) + risk[rows] + PUSH_PRICE * step)
     return tried
+
+
+def _in_parts(
+    dynamics: Dynamics, poses: np.ndarray, pushes: np.ndarray, parts: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The strokes that stop after each part, with their poses and errors: (parts x C, ...) each.
+
+    A slow stroke passes through the outcomes of all shorter ones, so one rollout tries several lengths.
+    """
+    starts, error, stopped = pushes[:, :2], np.zeros(poses.shape[:2], np.float32), []
+    for here, end in pairwise(np.linspace(starts, pushes[:, 2:], parts + 1)):
+        poses, more = dynamics(poses, np.hstack([here, end]))
+        stopped.append((np.hstack([starts, end]), poses, error := error + more))
+    pushes, poses, error = map(np.concatenate, zip(*stopped, strict=True))
+    if not np.isfinite(poses.sum() + error.sum()):
+        raise Refusal(Code.NON_FINITE, "The transition gave numbers that are not finite.")
+    return pushes, poses, error

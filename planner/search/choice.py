@@ -18,7 +18,11 @@ from slotpush.planner.search.sampler import PushSampler
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
 EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
 # With no pose to push towards, the proposals are a rough guess, so the search starts wide.
-WIDE_EFFORTS = (Effort(1, 512, 48, 2, 8, rollouts=160), Effort(2, 1024, 96, 2, 12, rollouts=256))
+WIDE_EFFORTS = (
+    Effort(1, 80, 0, 0, 0, rollouts=36, stops=5, leaves=0.55),
+    Effort(1, 192, 24, 2, 5, rollouts=64, stops=5),
+    Effort(2, 1024, 96, 2, 12, rollouts=256),
+)
 ENOUGH_GAIN = 0.005  # m of cost
 # What needs this many metres is stirred, with its neighbours; by this many; and at this worth for each.
 STIR = (0.01, 0.04, 2.0)
@@ -81,7 +85,8 @@ def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf)
             tried = Tried(*(column[worthy] for column in tried))
         if len(tried.scores) and (best is None or tried.scores[0] < best.scores[0]):
             best = tried
-        if best and (problem.now - best.scores[0] >= ENOUGH_GAIN or time.perf_counter() >= deadline):
+        enough = min(problem.now - ENOUGH_GAIN, effort.leaves * problem.now)
+        if best and (best.scores[0] <= enough or time.perf_counter() >= deadline):
             break
     if best is None:
         return None
@@ -104,8 +109,8 @@ def _way_out(problem: Problem, rng: np.random.Generator, deadline: float) -> Tri
             np.abs(as_complex(poses) - places)[:, near].sum(1), enough
         )
 
-    moves = draw_moves(np.flatnonzero(near), WIDE_EFFORTS[0].proposals, 1, rng, sweeping=True)
-    tried = search(moves, problem.sampler, problem.dynamics, cost, WIDE_EFFORTS[0], rng, deadline)
+    moves = draw_moves(np.flatnonzero(near), WIDE_EFFORTS[1].proposals, 1, rng, sweeping=True)
+    tried = search(moves, problem.sampler, problem.dynamics, cost, WIDE_EFFORTS[1], rng, deadline)
     return tried if len(tried.scores) else None
 
 

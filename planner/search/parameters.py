@@ -15,7 +15,7 @@ def draw_moves(
 ) -> np.ndarray:
     """(count, horizon, 4). Half go straight for the goal; the rest come from anywhere, to turn or dodge.
 
-    Most `sweeping` moves go much further than their object needs, and so take others along.
+    `sweeping` moves go much further than their object needs, and so take others along.
     """
     shape = (count, horizon)
     chosen = rng.choice(objects, shape)
@@ -25,7 +25,7 @@ def draw_moves(
     side = np.where(direct, rng.normal(0, 0.25, shape), rng.uniform(-1, 1, shape))
     travel = rng.normal(0, np.where(direct, 0.25, 0.3 + 0.2 * horizon))
     if sweeping:
-        travel += rng.uniform(-0.5, 2, shape).clip(0)
+        travel += rng.uniform(*((0.5, 3) if horizon == 1 else (-0.5, 2)), shape).clip(0)
     return np.stack([chosen, heading, side, travel], -1)
 
 

@@ -65,6 +65,7 @@ class PushSampler:
     height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
     leashes: np.ndarray | float = np.inf  # m, the farthest that a stroke may set out to push each object
     shortfalls: Shortfalls = field(default_factory=Shortfalls)
+    free: np.ndarray | bool = False  # which objects have no goal. `assignment` may give them an aim
     config: SamplerConfig = SamplerConfig()
 
     @cached_property
@@ -162,7 +163,7 @@ class PushSampler:
     @cached_property
     def _nudges(self) -> np.ndarray:
         """(K,): how far a push that is meant for another may move each object."""
-        placed = self._toppling.top_heavy & np.isfinite(self.assignment.tolerances[:, 0])
+        placed = self._toppling.top_heavy & np.logical_not(self.free)
         return np.select([self.hidden | self._toppling.slender, placed], self.config.nudge, np.inf)
 
     @cached_property
@@ -226,6 +227,11 @@ class PushSampler:
         start = start - off * direction
         length = np.minimum(length, self._jamming.longest(poses, _strokes(start, length * direction)) - 1e-5)
         return _strokes(start, np.maximum(length, self.config.least_travel) * direction)
+
+    def travels(self, objects: np.ndarray, pushes: np.ndarray) -> np.ndarray:
+        """The last number of a move (C,) that is about as long as each of these pushes at these objects."""
+        lengths = np.abs(as_complex(pushes[:, 2:] - pushes[:, :2])) - self.clearances[objects]
+        return np.log(lengths.clip(self.config.least_travel) / self.needs(self.scene.poses)[objects])
 
     def run_ups(self, push: np.ndarray) -> np.ndarray:
         """The allowed strokes (C, 4) that only start further back than `push`. The roomiest comes first.

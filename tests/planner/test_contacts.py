@@ -168,16 +168,19 @@ def test_a_blade_whose_ends_pass_over_things_is_taken_to_be_narrower(true_width)
     assert sweep.tool(BLADED.pusher.tool).width == pytest.approx(true_width, abs=0.02)
 
 
-def test_a_top_heavy_object_with_a_goal_is_only_nudged_by_another():
+@pytest.mark.parametrize("placed", [True, False])
+def test_a_top_heavy_object_is_only_nudged_by_another_if_it_has_a_goal(placed):
     planner, problems = Planner.load(), []
     planner._choose = lambda problem, *_: problems.append(problem)
     with laid(Setup(), [(0, 0, 0), (0.06, 0, 0)]) as table:
         seen = planner.observe(table.frame())
-        planner.plan(table.frame(), planner.goal_from_targets([Target(o, o.x, 0.1) for o in seen]))
+        region = Inside(seen, [(-0.1, 0.1), (0.1, 0.1), (0.1, 0.25), (-0.1, 0.25)])
+        goals = [Target(o, o.x, 0.1) for o in seen] if placed else [region]
+        planner.plan(table.frame(), planner.goal_from_targets(goals))
     scene, pushes = problems[0].sampler.scene, np.tile([-0.04, 0, 0.04, 0], (2, 1))
     before, aimed = np.tile(scene.poses, (2, 1, 1)), np.full(2, scene.poses[:, 0].argmin())
     after = before + np.reshape([(0.01, 0, 0), (0.04, 0, 0)], (2, 1, 3))
-    for height, allowed in (0.02, [True, True]), (0.06, [True, False]):
+    for height, allowed in (0.02, [True, True]), (0.06, [True, not placed]):
         sampler = replace(
             problems[0].sampler, scene=scene.of(replace(o, height=height) for o in scene.objects)
         )
