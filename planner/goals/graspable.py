@@ -23,6 +23,7 @@ YAWS = np.radians(np.arange(0, 180, 2.5))
 SEARCHED_YAWS = 12  # of those at which the jaws fit round the object
 ROOM = 0.008  # m more than the margin that the search aims for, since predictions err
 AMPLE = 0.006  # m of room past the margins; of grasps that have it, the narrowest is best
+WHOLE = 0.8  # the least share of its slot's pixels that an object to be grasped has
 SPACING = 0.007  # m between the points of an outline, in the cost
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
@@ -78,7 +79,7 @@ class Graspable:
         cost = _cost(look, row, half, YAWS[fitting[:: -(len(fitting) // -SEARCHED_YAWS)]])
         spare = np.minimum(fit, room)
         everything = range(len(look.scene))
-        if spare.max() > 0:
+        if spare.max() > 0 and _is_whole(look, row):
             best = np.lexsort([-gaps, -np.minimum(spare, AMPLE)])[0]
             grasp = Grasp(float(centre[0]), float(centre[1]), float(wrap_angle(YAWS[best], 2)))
             return Verdict(cost, None, everything, shapes=[finger[best] for finger in fingers], grasp=grasp)
@@ -88,6 +89,13 @@ class Graspable:
         best = fitting[room[fitting].argmax()]
         lacking = f"there is no room yet to grasp {look.name(row)}"
         return Verdict(cost, lacking, everything, impossible, shapes=[finger[best] for finger in fingers])
+
+
+def _is_whole(look: Look, row: int) -> bool:
+    """Whether the frame itself shows one object there. The prediction alone may have cut it from a slot."""
+    own, segments = look.scene.objects[row].mask, look.scene.segments
+    slots = [mask for mask in (segments.masks if segments else ()) if (mask * own).sum() > own.sum() / 2]
+    return all(own.sum() > WHOLE * mask.sum() for mask in slots)
 
 
 def _room(grippers: np.ndarray, look: Look, row: int) -> np.ndarray:

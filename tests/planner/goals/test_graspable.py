@@ -1,3 +1,6 @@
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -5,6 +8,8 @@ import shapely
 from slotpush import SlotpushError
 from slotpush.core.geometry import place
 from slotpush.planner import Graspable, KeepOut, Planner, Target
+from slotpush.planner.goals.condition import Look
+from slotpush.sim.env import TabletopEnv
 
 GRIPPER = {"opening": 0.07, "finger": (0.022, 0.015)}
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
@@ -47,6 +52,23 @@ def test_a_grasp_that_is_given_touches_nothing(env, lay, planner):
             assert plan.grasp is None or not touches(plan.grasp, env.table.footprints())
             statuses.append(plan.status)
     assert {"reached", "push"} <= set(statuses)
+
+
+def test_no_grasp_is_given_for_what_only_the_prediction_has_cut_from_a_slot(lay, planner):
+    scene = planner.goal_from_image(image := lay(("green_square", 0, 0, 0))).scene
+    (whole,), objects = scene.objects, planner.observe(image)
+    columns = np.indices(whole.mask.shape)[1]
+    half = replace(whole, mask=whole.mask * (columns < np.average(columns, weights=whole.mask)))
+    looks = (Look(scene.of([found]), objects, planner.setup, ()) for found in (whole, half))
+    grasps = [Graspable(objects[0], **GRIPPER).judge(look, [0]).grasp for look in looks]
+    assert grasps[0] is not None and grasps[1] is None
+
+
+@pytest.mark.parametrize("seed", [203, 219])
+def test_a_small_object_in_a_pile_is_not_taken_for_a_part_of_a_large_one(planner, seed):
+    with closing(TabletopEnv("free")) as env:
+        seen, info = env.reset(seed=seed)
+    assert len(planner.observe(seen["image"])) == len(info["poses"])
 
 
 def test_the_jaws_close_square_to_the_faces_and_keep_out_of_regions(lay, planner):

@@ -41,6 +41,19 @@ def test_each_round_improves_on_the_proposals_and_the_best_comes_first(problem):
     assert last[0] < first[0] < problem.now and (np.diff(last) >= 0).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_one_rollout_scores_shorter_strokes_that_are_allowed_and_end_as_they_would_alone(problem, seed):
+    sampler, rng = problem.sampler, np.random.default_rng(seed)
+    moves = draw_moves(np.arange(5), 40, 1, rng, sweeping=True)
+    tried = search(moves, sampler, problem.dynamics, problem.cost, Effort(1, 40, 0, 0, 0, stops=5), rng)
+    poses = np.tile(sampler.scene.poses, (len(tried.pushes), 1, 1))
+    assert len(poses) > 3 * len(np.unique(tried.pushes[:, :2], axis=0))
+    assert sampler.allowed(poses, tried.pushes).all()
+    gaps = np.abs(problem.dynamics(poses, tried.pushes)[0] - tried.poses)[..., :2].max((1, 2))
+    assert np.median(gaps) < 0.002
+    assert np.median(np.abs(sampler.propose(poses, tried.moves[:, 0]) - tried.pushes).max(1)) < 0.003
+
+
 def test_a_run_up_gives_the_start_more_room_and_leaves_the_rest_of_the_stroke(problem):
     sampler, (poses, moves) = problem.sampler, candidates(problem, 0)
     pushes = sampler.propose(poses, moves[:, 0])
