@@ -10,7 +10,7 @@ demo: .venv/.sim
 	$(BIN)/slotpush demo --split everyday --look randomized
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
+	nice -n 4 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ slotpush evaluate --task pose --planner benchmarks.formulas:quasi_static
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from slotpush.core.setup import Fixture, Setup
 from slotpush.core.tool import Tool
 from slotpush.planner import Planner, SeenObject
+from slotpush.planner.search.choice import WIDE_EFFORTS, Choice, Problem
 
 Step = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -136,6 +138,15 @@ def quasi_static(seed: int, bundle: str | None, setup: Setup | str | None) -> Pl
     return Planner.load(bundle, seed=seed, setup=setup, dynamics=formula)
 
 
+class _Sweeping(Planner):
+    """Of strokes that score alike, the search takes the shortest. With no model, a long one does more."""
+
+    def _choose(self, problem: Problem, rng: np.random.Generator, deadline: float) -> Choice | None:
+        if problem.stalled:
+            problem = replace(problem, efforts=(replace(WIDE_EFFORTS[1], stops=1),), stalled=False)
+        return super()._choose(problem, rng, deadline)
+
+
 def no_motion(seed: int, bundle: str | None, setup: Setup | str | None) -> Planner:
     """Every push scores the same, so this is what the proposals and the vetoes achieve alone."""
-    return Planner.load(bundle, seed=seed, setup=setup, dynamics=lambda *_: lambda poses, _: poses)
+    return _Sweeping.load(bundle, seed=seed, setup=setup, dynamics=lambda *_: lambda poses, _: poses)

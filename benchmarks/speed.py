@@ -148,8 +148,13 @@ def compare(
     return rival | {"ms": torch_ms, "ms_same_dynamics": same_ms, "ms_slotpush": ms}
 
 
-def against_simulator(planner: Recorder, task: str, pushes: int, seed: int) -> dict[str, Any]:
-    """The same search on PyBullet and the true state, with the fewest rollouts that match our progress."""
+def against_simulator(
+    planner: Recorder, task: str, pushes: int, seed: int, enough: float = np.inf
+) -> dict[str, Any]:
+    """The same search on PyBullet and the true state, with the fewest rollouts that match our progress.
+
+    A rival that is `enough` times slower gets no more rollouts, so its speedup is a lower bound.
+    """
     cases = [case for case, _ in islice(decisions(planner, Trial(task), seed), pushes)]
     rng, tried = np.random.default_rng(0), []
     with closing(Table(planner.setup)) as table:
@@ -172,7 +177,7 @@ def against_simulator(planner: Recorder, task: str, pushes: int, seed: int) -> d
             gap = ours - progress
             matches = bool(gap.mean() <= gap.std() / len(gap) ** 0.5)
             tried.append({"rollouts": rollouts, "ms": np.median(times), "progress_mm": progress.mean()})
-            if matches:
+            if matches or tried[-1]["ms"] > enough * ms:
                 break
     return {
         "speedup": tried[-1]["ms"] / ms,
@@ -186,7 +191,7 @@ def against_simulator(planner: Recorder, task: str, pushes: int, seed: int) -> d
 def main(
     bundle: Path = SHIPPED["compact"],
     pushes: int = 400,
-    contact_pushes: int = 20,
+    contact_pushes: int = 60,
     threads: int = 1,
     seed: int = 1_000_000,
     json: bool = False,
@@ -210,7 +215,9 @@ def main(
         plain = tune_mppi([kind for kind in ACTIONS if kind != PRIMED], model, cases, table, progress)
         primed = tune_mppi([PRIMED], model, cases, table, progress)
     rival, primed_rival = (compare(planner, model, tried, cases) for tried in (plain, primed))
-    contact = {task: against_simulator(planner, task, contact_pushes, seed) for task in ("free", "gather")}
+    contact = {"free": (free := against_simulator(planner, "free", contact_pushes, seed))}
+    # A sweep takes far longer to simulate, and its progress varies far less.
+    contact["gather"] = against_simulator(planner, "gather", contact_pushes // 6 + 1, seed, free["speedup"])
     result = {
         "speedup_vs_simulator": min(row["speedup"] for row in contact.values()),
         "speedup_vs_mppi": rival["ms"] / rival["ms_slotpush"],

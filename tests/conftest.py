@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -7,6 +8,9 @@ from hypothesis import settings
 
 # A shell starts a background job with Ctrl-C ignored, and its children inherit that. Some tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The tests run side by side, and the idle threads of one would spin on the core of another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

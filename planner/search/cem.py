@@ -68,7 +68,8 @@ def search(
 
 def _ranked(*batches: Tried) -> Tried:
     tried = Tried(*map(np.concatenate, zip(*batches, strict=True)))
-    order = tried.scores.argsort()[: np.isfinite(tried.scores).sum()]
+    # Of strokes that end alike, the shortest comes first.
+    order = tried.scores.argsort(kind="stable")[: np.isfinite(tried.scores).sum()]
     return Tried(*(column[order] for column in tried))
 
 
