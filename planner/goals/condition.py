@@ -14,6 +14,7 @@ from slotpush.planner.goals.arguments import Which
 from slotpush.planner.goals.cost import Cost
 from slotpush.planner.perception.detection import polygon
 from slotpush.planner.perception.scene import Scene, SeenObject
+from slotpush.planner.perception.segments import grown
 from slotpush.planner.plan import Grasp
 
 # A footprint may truly reach this many metres past its outline, and this many times its expected error more.
@@ -42,8 +43,16 @@ class Look:
 
     @cached_property
     def strays(self) -> np.ndarray:
-        """The places (N, 2) that depth shows to be taken, and that no footprint holds."""
-        return self.scene.hazards.beyond(self.footprints) if self.scene.hazards else np.zeros((0, 2))
+        """The places (N, 2) that depth or a view from above shows to be taken, and no footprint holds."""
+        segments, hazards = self.scene.segments, self.scene.hazards
+        if segments is None or hazards is None:
+            return np.zeros((0, 2))
+        if segments.canvas.eye is not None:
+            return hazards.beyond(self.footprints)
+        canvas, left = segments.canvas, segments.coverage > 0.5
+        held = shapely.union_all(shapely.buffer(self.footprints, canvas.pitch / 2))
+        left[left] = ~shapely.contains_xy(held, canvas.to_points(canvas.pixels[left]))
+        return canvas.to_points(canvas.pixels[grown(left, 1)])  # a pixel's centre is not its edge
 
     @cached_property
     def barred(self) -> shapely.Geometry:

@@ -64,6 +64,16 @@ def test_no_grasp_is_given_for_what_only_the_prediction_has_cut_from_a_slot(lay,
     assert grasps[0] is not None and grasps[1] is None
 
 
+def test_from_above_no_finger_comes_down_on_what_shows_without_a_footprint(env, lay, planner):
+    image = lay(("green_square", 0, 0, 0), ("blue_square", 0.055, 0, 0), ("purple_square", 0, 0.055, 0))
+    scene, objects = planner.goal_from_image(image).scene, planner.observe(image)
+    row = np.hypot(*scene.poses[:, :2].T).argmin()
+    look = Look(scene.of([scene.objects[row]]), [objects[row]], planner.setup, ())
+    grasp = Graspable(objects[row], **GRIPPER).judge(look, [0]).grasp
+    assert grasp is None or not touches(grasp, env.table.footprints())
+    assert len(look.strays) > 100 and not len(Look(scene, objects, planner.setup, ()).strays)
+
+
 @pytest.mark.parametrize("seed", [203, 219])
 def test_a_small_object_in_a_pile_is_not_taken_for_a_part_of_a_large_one(planner, seed):
     with closing(TabletopEnv("free")) as env:
