@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -31,7 +30,7 @@ from slotpush.planner.model import Model
 from slotpush.planner.perception.identity import Identifier, KeyIdentifier, LibraryIdentifier, describe
 from slotpush.planner.perception.perceiver import Perceiver
 from slotpush.planner.perception.scene import Scene, SeenObject
-from slotpush.planner.perception.tracking import Tracker, beside_arm
+from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
 from slotpush.planner.search.agenda import UNBLOCK, Agenda
@@ -110,7 +109,7 @@ class Planner:
         """The objects in an image. An arm or a hand is not among them, nor is what it half hides."""
         with _as_error("The image"):
             scene = self._perceiver.look(Frame(image, depth, masks))
-        scene = self._at_known_heights(scene.of(compress(scene.objects, ~beside_arm(scene))))
+        scene = self._at_known_heights(self._perceiver.clear_of_arms(scene))
         return describe(scene, self._identify(scene))
 
     def goal_from_image(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import shapely
@@ -19,7 +19,7 @@ from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.hazards import TALLEST, survey
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import Encoder, Segments, grown
-from slotpush.planner.perception.tracking import Tracker
+from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
 from slotpush.planner.plan import Code, Refusal
 
@@ -101,6 +101,13 @@ class Perceiver:
             self._camera.check_grain(scene.segments, tracker)
         tracker.accept(scene)
         return tracker
+
+    def clear_of_arms(self, scene: Scene) -> Scene:
+        """Without what an arm half hides, and its own fittings. A thing with no top in view may be an arm."""
+        assert scene.segments is not None
+        arms = [t for t in scene.obstacles if not t.measured and self._is_topless(t, scene.segments)]
+        clear = compress(scene.objects, ~beside_arm(scene))
+        return scene.of(thing for thing in clear if not any(touch(thing, arm, gap=4) for arm in arms))
 
     def _check_for_hands(self, segments: Segments, tracker: Tracker) -> None:
         try:
@@ -247,10 +254,11 @@ class Perceiver:
         workspace = self._setup.workspace
         depths = workspace.clearance(found.outline)
         cut = segments.canvas.eye is None and depths.min() < segments.canvas.pitch
-        topless = found.height > self.config.tall and segments.cut_off(found.mask) > self.config.cut_off
-        return bool(
-            workspace.clearance(found.slot) < 0 or (cut and depths.max() < self.config.rim) or topless
-        )
+        outside = workspace.clearance(found.slot) < 0 or (cut and depths.max() < self.config.rim)
+        return bool(outside or self._is_topless(found, segments))
+
+    def _is_topless(self, found: Detection, segments: Segments) -> bool:
+        return found.height > self.config.tall and segments.cut_off(found.mask) > self.config.cut_off
 
 
 @contextmanager

@@ -259,14 +259,7 @@ def test_a_real_photograph_with_no_lens_calibration(run):
 
 
 @needs_samples
-@pytest.mark.parametrize(
-    "size",
-    [
-        (0.6, 0.4),
-        pytest.param((0.61, 0.457), marks=pytest.mark.xfail(reason="a screw of the arm is listed too")),
-        pytest.param((0.64, 0.5), marks=pytest.mark.xfail(reason="so is a sheen on the board")),
-    ],
-)
+@pytest.mark.parametrize("size", [(0.6, 0.4), (0.61, 0.457), (0.64, 0.5)])
 @pytest.mark.parametrize(
     "bundle",
     ["everyday", pytest.param("compact", marks=pytest.mark.xfail(reason="it takes this arm for a bottle"))],
