@@ -107,7 +107,7 @@ class Perceiver:
         assert scene.segments is not None
         arms = [t for t in scene.obstacles if not t.measured and self._is_topless(t, scene.segments)]
         clear = compress(scene.objects, ~beside_arm(scene))
-        return scene.of(thing for thing in clear if not any(touch(thing, arm, gap=4) for arm in arms))
+        return scene.of(thing for thing in clear if not any(touch(thing, arm, gap=2) for arm in arms))
 
     def _check_for_hands(self, segments: Segments, tracker: Tracker) -> None:
         try:
