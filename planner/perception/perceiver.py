@@ -232,8 +232,9 @@ class Perceiver:
     def _is_part(self, thing: Detection, whole: Detection, segments: Segments) -> bool:
         sure, share = self.config.part
         size = thing.mask.sum() / whole.mask.sum()
-        parted = segments.sure_seam < segments.seam_between(thing.mask, whole.mask) < 1
-        unsure = thing.confidence < sure and size < (share * (not parted) if thing.is_object else 1)
+        unsure = thing.confidence < sure and size < (share if thing.is_object else 1)
+        if unsure and thing.is_object:  # a sure seam keeps a small object apart
+            unsure = not segments.sure_seam < segments.seam_between(thing.mask, whole.mask) < 1
         speck = size < share and self._is_speck(thing, segments)
         beside = whole.is_object and (unsure or speck) and touch(whole, thing, gap=2)
         return beside and not stands_apart(segments.view, thing.mask, whole.mask)
