@@ -18,11 +18,11 @@ import tyro
 
 from slotpush.core.formats.files import sha256
 
-# A stage has begun when this exists. Those of later rounds count as part of `export`.
+# A stage has begun when this exists.
 STAGES = {
     "collect": "run.json",
-    "train": "train-1/run.json",
-    "export": "train-1/weights.safetensors",
+    "train": "train/run.json",
+    "export": "train/weights.safetensors",
     "evaluate": "bundle",
 }
 COMPARED = ("encoder.onnx", "transition.onnx", "weights.safetensors", "manifest.json")

@@ -20,7 +20,7 @@ from slotpush.export.graphs import graph_modules, write_graph
 from slotpush.planner.bundles import SHIPPED
 from slotpush.workflows.presets import PRESETS
 from slotpush.world_model.dynamics import PushDynamics, Stroke
-from slotpush.world_model.model import MODEL_FILE, WorldModel
+from slotpush.world_model.model import WorldModel
 from slotpush.world_model.physics_codes import PhysicsCodes
 from slotpush.world_model.training.codes import fit_histories
 
@@ -58,11 +58,11 @@ def main(
             model, sorted(histories.glob("*.h5")), schedule, out.with_name(f"{out.name}-training"), seed
         )
     with written_aside(out) as folder:
-        shutil.copytree(bundle, folder, ignore=shutil.ignore_patterns(MODEL_FILE))
+        shutil.copytree(bundle, folder)
         manifest = read_json(folder / "manifest.json")
         for name in ("transition", "evidence", "recall"):
             write_graph(graph_modules(model)[name], manifest["graphs"][name], folder / f"{name}.onnx")
-        manifest["sha256"] = {path.name: sha256(path) for path in folder.glob("*.onnx")}
+        manifest["sha256"] |= {path.name: sha256(path) for path in folder.glob("*.onnx")}
         write_json(folder / "manifest.json", manifest)
 
 

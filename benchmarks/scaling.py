@@ -25,7 +25,7 @@ def run(data: list[Path], out: Path, cache: Path, slot_steps: int, dynamics_step
         "from slotpush.world_model.training.stages import train\n"
         "cpu, (out, cache, *data) = PRESETS['cpu'], map(Path, sys.argv[1:])\n"
         f"encoder = [part.lasting({slot_steps}) for part in (cpu.slots, cpu.glimpse)]\n"
-        f"config = TrainConfig(*encoder, cpu.rounds[0].dynamics.lasting({dynamics_steps}))\n"
+        f"config = TrainConfig(*encoder, cpu.dynamics.lasting({dynamics_steps}))\n"
         "train(data, out, config, 'cpu', cache=cache, workers=1)"
     )
     process = subprocess.Popen([sys.executable, "-c", script, out, cache, *data], stdout=sys.stderr)

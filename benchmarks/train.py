@@ -195,9 +195,7 @@ def main(
         for objects in (1, 8):
             drawn_histories(Path(name), objects)
         for part in ("slots", "glimpse", "dynamics", "codes"):
-            schedule = getattr(
-                PRESETS[preset].rounds[0] if part == "dynamics" else PRESETS[preset], part
-            ).lasting(warm_up + (steps or (300 if cuda else 60)))
+            schedule = getattr(PRESETS[preset], part).lasting(warm_up + (steps or (300 if cuda else 60)))
             plain, fast = (measure(part, schedule, frames, cache, t, warm_up, chosen) for t in (None, tuned))
             # Other programs lengthen a CPU run's wall time, and a GPU's work shows in no CPU time.
             key = "samples_per_second" if cuda or tuned.loaders else "samples_per_cpu_second"

@@ -132,7 +132,8 @@ def _solid_slots(
 ) -> tuple[np.ndarray, list[np.ndarray], float]:
     count, side = images.shape[:2]
     views = [View(image, Canvas((side, side), 0.6 / side, eye=(0.1, -0.4, 0.9))) for image in images]
-    given = [images[:, ::2, ::2].copy(), np.stack([view.geometry() for view in views])]
+    halved = images[:, ::2, ::2].copy()
+    given = [images if model.config.facing else halved, np.stack([view.geometry() for view in views])]
     noise = np.random.default_rng(0).standard_normal(
         997, np.float32
     )  # repeated, so that a stored copy is small

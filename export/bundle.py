@@ -28,11 +28,12 @@ def export(checkpoint: Path, out: Path) -> dict[str, Any]:
     manifest = describe(model, about)
     with written_aside(out) as folder:
         folder.mkdir()
+        (folder / MODEL_FILE).write_bytes(weights.read_bytes())
         for name, module in graph_modules(model).items():
-            write_graph(module, manifest["graphs"][name], folder / f"{name}.onnx")
+            shared = folder / MODEL_FILE if model.config.facing and name in ("encoder", "glimpse") else None
+            write_graph(module, manifest["graphs"][name], folder / f"{name}.onnx", shared)
         manifest["agreement_with_torch"] = check_agreement(model, graphs := Exported(folder))
         write_checks(folder, manifest, graphs.examples)
-        (folder / MODEL_FILE).write_bytes(weights.read_bytes())
         manifest["sha256"] = {path.name: sha256(path) for path in sorted(folder.iterdir())}
         write_json(folder / "manifest.json", manifest)
     return manifest

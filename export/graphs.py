@@ -28,6 +28,8 @@ _TRACED = {
     "views": 2,
     "height": 160,
     "width": 176,
+    "rows": 320,
+    "columns": 352,
     **{f"rows_{stride}": 320 // stride for stride in STRIDES},
     **{f"columns_{stride}": 352 // stride for stride in STRIDES},
     "keys": 11,
@@ -90,7 +92,11 @@ class SegmenterGraph(nn.Module):
         self.segmenter = model.slots
 
     def forward(self, image: Tensor, geometry: Tensor, *features: Tensor) -> tuple[Tensor]:
-        maps = self.segmenter.maps(image.permute(0, 3, 1, 2).float() / 255, geometry, features)
+        if self.segmenter.facing:
+            colors, detail = self.segmenter.halve(image)
+        else:
+            colors = detail = image.permute(0, 3, 1, 2).float() / 255
+        maps = self.segmenter.maps(colors, detail, geometry, features)
         return (torch.cat([maps[:, :1], VOTE_SCALE * maps[:, 1:3], maps[:, 3:]], 1),)
 
 
@@ -171,6 +177,15 @@ def _halve(graph: onnx.GraphProto) -> None:
             )
 
 
+def _share(graph: onnx.GraphProto, checkpoint: Path) -> None:
+    """Make the graph read its weights from the checkpoint beside it, so that a bundle holds them once."""
+    content = checkpoint.read_bytes()
+    for weights in graph.initializer:
+        if (length := len(weights.raw_data)) > 2000 and (offset := content.find(weights.raw_data)) >= 0:
+            onnx.external_data_helper.set_external_data(weights, checkpoint.name, offset, length)
+            weights.ClearField("raw_data")
+
+
 def to_onnx(
     module: nn.Module, example: tuple[Tensor, ...], inputs: list[str], outputs: list[str], **options: Any
 ) -> onnx.ModelProto:
@@ -199,8 +214,11 @@ def to_onnx(
     return proto
 
 
-def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
-    """`entry` is the graph's part of the manifest. An axis whose size is a name there is dynamic."""
+def write_graph(module: nn.Module, entry: dict[str, Any], path: Path, checkpoint: Path | None = None) -> None:
+    """`entry` is the graph's part of the manifest. An axis whose size is a name there is dynamic.
+
+    The graph holds its own weights, unless it is given the `checkpoint` that does.
+    """
     inputs, outputs = entry["inputs"], entry["outputs"]
     example = tuple(
         torch.zeros([_TRACED.get(n, n) for n in t["shape"]], dtype=getattr(torch, t["dtype"])) for t in inputs
@@ -215,6 +233,8 @@ def write_graph(module: nn.Module, entry: dict[str, Any], path: Path) -> None:
     proto = to_onnx(module, example, *names, dynamic_shapes=dynamic)
     graph = proto.graph
     _halve(graph)
+    if checkpoint:
+        _share(graph, checkpoint)
     for value, tensor in zip((*graph.input, *graph.output), (*inputs, *outputs), strict=True):
         for dimension, size in zip(value.type.tensor_type.shape.dim, tensor["shape"], strict=True):
             if isinstance(size, str):

@@ -90,10 +90,12 @@ def _solid_encoder(config: ModelConfig, slots: Entry, identity: Entry) -> tuple[
     given = [
         _tensor(
             "image",
-            ["batch", "height", "width", 3],
+            ["batch", *(("rows", "columns") if config.facing else ("height", "width")), 3],
             "batch row column rgb",
             "0 to 255",
-            f"The canvas, halved. Its sides are multiples of {STRIDE}.",
+            f"The canvas, whose sides are multiples of {2 * STRIDE}. The maps have half its rows and columns."
+            if config.facing
+            else f"The canvas, halved. Its sides are multiples of {STRIDE}.",
             "uint8",
         ),
         _tensor(

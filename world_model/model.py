@@ -50,7 +50,7 @@ class ModelConfig:
             SlotLayout(**fields["layout"]),
             SlotConfig(**{**fields["slots"], "widths": tuple(fields["slots"]["widths"])}),
             DynamicsConfig(**{"contacts": False} | fields["dynamics"]),
-            glimpse and GlimpseConfig(tuple(glimpse["widths"]), glimpse["descriptor"]),
+            glimpse and GlimpseConfig(**{**glimpse, "widths": tuple(glimpse["widths"])}),
             fields.get("backbone"),
             fields.get("facing", False),
         )
@@ -92,9 +92,7 @@ class WorldModel(nn.Module):
         """`about` holds the library, the trained ranges and the provenance."""
         tensors = self.state_dict()
         if self.config.glimpse is not None:  # 16 bits lose nothing that can be measured, and halve a bundle
-            tensors |= {
-                name: t.half() for name, t in tensors.items() if name.startswith(("slots.", "glimpse."))
-            }
+            tensors = {name: weights.half() for name, weights in tensors.items()}
         save_checkpoint(path, tensors, {"model": asdict(self.config), "about": about})
 
     @classmethod

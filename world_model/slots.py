@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from slotpush.world_model.layers import UNet
+from slotpush.world_model.layers import UNet, cell_maxima, cell_means
 
 VOTE_SCALE = 8.0  # pixels for one unit of the network's output, so that its outputs stay near one
 FAINT = 0.05  # coverage below this is noise, which over a whole image would outweigh an object
@@ -23,6 +23,7 @@ class SlotConfig:
 
     slots: int = 12
     widths: tuple[int, ...] = (16, 32, 64, 96)
+    blocks: int = 0  # residual, at each of the two coarsest levels
     rounds: int = 2
     spread: float = 1.5  # how far one object's votes scatter
     separation: int = 3  # peaks no farther apart than this are one object
@@ -39,7 +40,7 @@ class SlotEncoder(nn.Module):
     def __init__(self, config: SlotConfig, outputs: int = 3, inputs: int = 3) -> None:
         super().__init__()
         self.config = config
-        self.backbone = UNet(config.widths, outputs, inputs)
+        self.backbone = UNet(config.widths, outputs, inputs, config.blocks)
 
     def fields(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Images (B, 3, H, W) in [0, 1] -> coverage logits (B, H, W) and votes (B, 2, H, W) in pixels."""
@@ -103,13 +104,12 @@ class SlotEncoder(nn.Module):
     def _targets(self, votes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The true coverage (B, H, W); and each pixel's miss, label and object's area, (B, H * W)."""
         scale = labels.shape[1] // votes.shape[2]
-        solid = (labels > 0).float()
-        coverage = F.avg_pool2d(solid[:, None], scale)[:, 0]
+        coverage = cell_means(labels > 0, scale)
         places = (pixel_grid(labels.shape[1], labels.shape[2], labels.device) + 0.5) / scale - 0.5
         index = labels.flatten(1)[:, None].long().expand(-1, 3, -1)
         terms = torch.cat([places, torch.ones_like(places[:1])]).flatten(1).expand(len(labels), -1, -1)
         sums = terms.new_zeros(len(labels), 3, 256).scatter_add(2, index, terms)
         centres = sums[:, :2] / sums[:, 2:].clamp(min=1)
-        owner = F.max_pool2d(labels[:, None].float(), scale).flatten(2).long().expand(-1, 2, -1)
+        owner = cell_maxima(labels, scale).flatten(1)[:, None].long().expand(-1, 2, -1)
         miss = (votes.flatten(2) - centres.gather(2, owner)).square().sum(1).add(0.01).sqrt()
         return coverage, miss, owner[:, 0], sums[:, 2].gather(1, owner[:, 0]) / scale**2

@@ -79,7 +79,7 @@ class SlotEncoder:
 
     def segment(self, view: View, check_depth: bool = False, count: int | None = None) -> Segments:
         features = self._graphs["backbone"](view.image[None]) if "backbone" in self._graphs else []
-        image, geometry = cv2.resize(view.image, None, fx=0.5, fy=0.5)[None], view.geometry()[None]
+        image, geometry = view.image[None], view.geometry()[None]
         if check_depth and view.height_map is not None:
             without = replace(view, height_map=None).geometry()[None]
             by_color = self._graphs["encoder"](image, without, *features)[0][0]

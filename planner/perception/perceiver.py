@@ -143,11 +143,8 @@ class Perceiver:
             or self._is_kept_out(thing)
         ]
         if most and len(things) - len(fixed) > most:  # what reaches in over the rim is not one too many
-            fixed += [
-                t
-                for t in things
-                if t not in fixed and self._setup.workspace.clearance(t.outline).min() < self.config.edge
-            ]
+            inner = [thing for thing in things if thing not in fixed]
+            fixed += [thing for thing in inner if self._reaches_in(thing, inner, segments)]
         objects = self._no_more_than(
             most, [t for t in things if t not in fixed], segments, segments.sure_seam
         )
@@ -156,6 +153,13 @@ class Perceiver:
         fixtures = self._unsized_fixtures(segments)
         hazards = survey(segments, near, self._setup.workspace, fixtures)
         return Scene(tuple(objects), self._layout, segments, tuple(fixed), hazards, fixtures)
+
+    def _reaches_in(self, thing: Detection, others: list[Detection], segments: Segments) -> bool:
+        """It comes near the workspace's edge, and is no part of another, such as a handle that leans out."""
+        at_edge = self._setup.workspace.clearance(thing.outline).min() < self.config.edge
+        return at_edge and all(
+            _seam(thing, t, segments) > segments.sure_seam for t in others if t is not thing
+        )
 
     def _unsized_fixtures(self, segments: Segments) -> tuple[Detection, ...]:
         """A fixture of no stated height is measured as any other thing is."""

@@ -202,7 +202,8 @@ class Tracker:
         ]
         if self.last is not None and not self.others_allowed:
             # A nearer object may have cut this off another. It is left alone, and `verify` has the last word.
-            others = [thing for thing in others if not any(touch(thing, near, gap=1) for near in shown)]
+            gap = int(scene.segments is not None and scene.segments.canvas.eye is not None)
+            others = [thing for thing in others if not any(touch(thing, near, gap) for near in shown)]
         if None in objects or (others and not self.others_allowed):
             self._lost = True
             raise self._refusal(scene, objects.count(None), strangers if None in objects else others)

@@ -69,6 +69,9 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
     present = sum(masks, np.maximum(now.foreign, then.foreign))
     explained = grown(sum((thing.mask for thing in reference.objects), present) > 0.3, 2 + now.walls)
     outside = workspace.clearance(now.canvas.to_points(now.canvas.pixels)) < CONFIG.rim
+    for thing in (*scene.obstacles, *reference.obstacles):
+        if now.canvas.eye is not None and workspace.clearance(thing.slot) > 0:  # it only seems to be outside
+            outside &= thing.mask < 0.3
     # Where an object has left, the colours must differ. Depth still shows whether the table is bare there.
     staying = sum((thing.mask for thing in reference.obstacles), present)
     left = _standing(now.view) & explained & ~grown(staying > 0.3, 3) & ~outside

@@ -19,11 +19,9 @@ BEHIND_OTHERS = 0.09  # m that a blocked start moves back, to push through what 
 _TRIES = 100
 
 
-def generated_parts(
-    count: int, rng: np.random.Generator, size_range: tuple[float, float] = SIZE_RANGE
-) -> list[Part]:
+def generated_parts(count: int, rng: np.random.Generator) -> list[Part]:
     """New shapes. Some scenes hold twins or share one colour, which makes them hard to tell apart."""
-    low, high = size_range
+    low, high = SIZE_RANGE
     sizes = rng.triangular(low, (2 * low + high) / 3, high if count <= 6 else (low + 2 * high) / 3, count)
     parts = [generate_part(rng, size) for size in sizes]
     if rng.random() < 0.25:

@@ -1,10 +1,10 @@
 """Collect pushes into a data set. Each shard depends on the seed and its number alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -20,24 +20,9 @@ from slotpush.sim.objects.shapes import SIZE_RANGE
 from slotpush.sim.rendering.randomization import LOOKS
 from slotpush.sim.splits import SPLITS, check_split, draw_ids, most_objects
 from slotpush.sim.table import Table
-from slotpush.sim.tasks import TASKS, lay_scene
 
 SHARD_PUSHES = 500
 MOST_OBJECTS = 10  # in one frame of a data set
-PLANNED_SIZES = (0.04, 0.10)  # larger objects leave no room for the tasks' layouts
-FINE_SIZES = (0.08, 0.15)
-FINE_RADII = (0.001, 0.004)
-
-Act = Callable[[np.ndarray], np.ndarray | None]
-
-
-class Policy(Protocol):
-    """Pushes from somewhere other than chance. It is sent to worker processes, so it must pickle."""
-
-    name: str
-
-    def start(self, goal_image: np.ndarray, seed: int) -> Act:
-        """A function from an image to the next push, or to None when the episode is over."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +35,6 @@ class CollectConfig:
     setup: str | None = None
     look: str = "plain"
     episode_pushes: int = 10  # random pushes in one scene; fewer give more scenes and looks
-    fine: bool = False  # short nudges of large generated shapes by a thin pusher, which chance seldom draws
 
     def __post_init__(self) -> None:
         require(self.pushes > 0, f"pushes must be above zero, not {self.pushes}.")
@@ -69,17 +53,10 @@ class _Shard:
     config: CollectConfig
     library: tuple[Part, ...]
     setup: Setup
-    policy: Policy | None
     about: dict[str, Any]
 
 
-def collect(
-    config: CollectConfig,
-    out: Path,
-    workers: int | None = None,
-    policy: Policy | None = None,
-    ray: str | None = None,
-) -> None:
+def collect(config: CollectConfig, out: Path, workers: int | None = None, ray: str | None = None) -> None:
     """Write the shards that `out` lacks, in local processes or on the Ray cluster at `ray`."""
     check_engine(workers, ray)
     library = split_library(config.split, config.library)
@@ -87,7 +64,7 @@ def collect(
     check_split(config.split, len(library), min(2, most_objects(config.split, len(library))))
     about: dict[str, Any] = {
         "split": config.split,
-        "config": {**asdict(config), "policy": policy.name if policy else "random"},
+        "config": asdict(config),
         "workspace": asdict(setup.workspace),
         "library": [
             {"name": p.name, "color": p.color, "outline": p.outline.round(6).tolist()} for p in library
@@ -98,7 +75,7 @@ def collect(
     sizes = [min(SHARD_PUSHES, left) for left in range(config.pushes, 0, -SHARD_PUSHES)]
     with claim_folder(out, "collect", about):
         missing = [
-            _Shard(shard_path(out, i), i, pushes, config, library, setup, policy, about)
+            _Shard(shard_path(out, i), i, pushes, config, library, setup, about)
             for i, pushes in enumerate(sizes)
             if not shard_path(out, i).exists()
         ]
@@ -127,7 +104,7 @@ def _ranges(config: CollectConfig, library: Sequence[Part], setup: Setup) -> dic
 def _collect_shard(shard: _Shard) -> None:
     require_claimed(shard.path.parent)
     config = shard.config
-    rng = np.random.default_rng([config.seed, shard.index, SPLITS.index(config.split), shard.policy is None])
+    rng = np.random.default_rng([config.seed, shard.index, SPLITS.index(config.split), 1])
     left = shard.pushes
     frames: list[dict[str, Any]] = []
     with closing(Table(shard.setup, look=config.look)) as table:
@@ -140,12 +117,12 @@ def _collect_shard(shard: _Shard) -> None:
 
 def _episode(shard: _Shard, table: Table, limit: int, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     """One scene's frames. All but the last carry the push that leads to the next."""
-    ids, act, budget = _lay(shard, table, rng)
-    symmetry = [part.symmetry for part in table.physics.parts]
-    for step in range(min(budget, limit) + 1):
+    ids, budget = _lay(shard, table, rng), min(shard.config.episode_pushes, limit)
+    symmetry, workspace = [part.symmetry for part in table.physics.parts], shard.setup.workspace
+    for step in range(budget + 1):
         (image, mask), poses, footprints = table.look(), table.physics.poses(), table.footprints()
-        going = step < min(budget, limit) and shard.setup.workspace.clearance(poses[:, :2]).min() > 0
-        push = act(image) if going else None
+        going = step < budget and workspace.clearance(poses[:, :2]).min() > 0
+        push = exploration.random_push(footprints, table.tool, workspace, rng) if going else None
         if push is not None and not table.push(push):
             push = None
         touched = -1 if push is None else exploration.first_touched(footprints, push, table.tool)[0]
@@ -165,34 +142,22 @@ def _episode(shard: _Shard, table: Table, limit: int, rng: np.random.Generator) 
             return
 
 
-def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> tuple[list[int], Act, int]:
-    """Reset the table to a new scene. Return its ids, its source of pushes, and how many to make."""
+def _lay(shard: _Shard, table: Table, rng: np.random.Generator) -> list[int]:
+    """Reset the table to a new scene. Return its objects' ids."""
     config, size, workspace = shard.config, len(shard.library), shard.setup.workspace
-    count = int(rng.triangular(1, 4, MOST_OBJECTS + 1)) if shard.policy is None else int(rng.integers(4, 8))
+    count = int(rng.triangular(1, 4, MOST_OBJECTS + 1))
     generated = rng.random() < config.generated
     if generated:
-        count = min(count, 2) if config.fine else count
-        sizes = FINE_SIZES if config.fine else SIZE_RANGE if shard.policy is None else PLANNED_SIZES
-        ids, parts = [size] * count, exploration.generated_parts(count, rng, sizes)
+        ids, parts = [size] * count, exploration.generated_parts(count, rng)
     else:
         count = min(max(count, 1 + (config.split == "test")), most_objects(config.split, size))
         ids = draw_ids(config.split, size, count, rng)
         parts = [shard.library[i] for i in ids]
-    if shard.policy is not None:
-        starts, goals = lay_scene(TASKS["pose"], parts, shard.setup, rng)
-        table.reset(parts, goals, rng=rng)
-        act = shard.policy.start(table.look()[0], int(rng.integers(2**31)))
-        table.physics.set_poses(starts)
-        return ids, act, TASKS["pose"].pushes
     poses = exploration.scatter(parts, workspace, rng)
     require(len(poses), "An object does not fit the workspace. Use a larger one, or --generated 0.")
-    radius = rng.uniform(*(FINE_RADII if config.fine else exploration.RADIUS_RANGE)) if generated else None
+    radius = rng.uniform(*exploration.RADIUS_RANGE) if generated else None
     table.reset(parts[: len(poses)], poses, radius, rng)
-    return (
-        ids[: len(poses)],
-        lambda _: exploration.random_push(table.footprints(), table.tool, workspace, rng, config.fine),
-        config.episode_pushes,
-    )
+    return ids[: len(poses)]
 
 
 def _padded(rows: np.ndarray, fill: float) -> np.ndarray:

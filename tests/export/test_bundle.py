@@ -56,7 +56,7 @@ def test_a_shipped_bundle_is_small_portable_and_as_its_manifest_says(bundle):
         stated = [(tensor["name"], tensor["shape"]) for tensor in graph["inputs"] + graph["outputs"]]
         assert [(name, len(shape)) for name, shape in found] == [(name, len(shape)) for name, shape in stated]
     files = list(bundle.iterdir())
-    assert sum(path.stat().st_size for path in files) < 10e6
+    assert sum(path.stat().st_size for path in files) < 8e6
     assert not any(b"site-packages" in path.read_bytes() for path in files)
     for path in bundle.glob("*.onnx"):
         model = onnx.load(path)

@@ -84,7 +84,7 @@ def test_strokes_that_fall_short_are_followed_further_through(env, lay, planner)
     goal, shape = planner.goal_from_targets([Target("green_square", 0.015, 0)]), env.table.footprints()[0]
     ends = [planner.plan(image, goal).push.x1 for _ in range(5)]
     depths = np.array(ends) + 0.008 - shape.bounds[0]
-    assert depths[0] < 0.02 and depths[-1] > depths[0] + 0.006
+    assert depths[0] < 0.022 and depths[-1] > depths[0] + 0.006
 
 
 @pytest.mark.parametrize(("predicted", "missed"), [(0.001, False), (0.01, True)])

@@ -19,7 +19,7 @@ def test_the_debug_pipeline_runs_resumes_and_refuses_another_run(tmp_path, capfd
     ours, shipped = (read_manifest(folder) for folder in (tmp_path / "bundle", SHIPPED["compact"]))
     assert (ours["version"], ours["graphs"]) == (shipped["version"], shipped["graphs"])
     for name in ("masks.png", "binding.png", "tensorboard/slots/events*", "tensorboard/dynamics/events*"):
-        assert list((tmp_path / "train-1").glob(name))
+        assert list((tmp_path / "train").glob(name))
 
     finished = files(tmp_path)
     assert main(flags) == 0

@@ -87,13 +87,13 @@ def noisy_height_map(still: Still, rng: np.random.Generator) -> np.ndarray | Non
     return heights
 
 
-def _halved(mask: np.ndarray) -> np.ndarray:
+def halved(mask: np.ndarray) -> np.ndarray:
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), None, fx=0.5, fy=0.5) / np.float32(255)
 
 
 def _side(mask: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """This share of the mask, on one side of a random line."""
-    rows, columns = mask.nonzero()
+    rows, columns = np.nonzero(mask > 0)
     kept = (np.stack([rows, columns], 1) @ rng.normal(size=2)).argsort()[: int(share * len(rows)) + 1]
     part = np.zeros_like(mask)
     part[rows[kept], columns[kept]] = mask[rows[kept], columns[kept]]
@@ -101,30 +101,38 @@ def _side(mask: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarra
 
 
 def _roughened(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    soft = cv2.GaussianBlur(mask, (0, 0), rng.uniform(0.3, 1.2))
-    wobble = _noise(40, mask.shape, rng) * np.float32(rng.uniform(0, 1.2)) + np.float32(rng.normal(0, 0.25))
-    rough = ((soft + wobble * soft * (1 - soft) - 0.5) * np.float32(rng.uniform(1.1, 2)) + 0.5).clip(0, 1)
-    return rough if rough.max() > 0.3 else mask
+    left, top, width, height = cv2.boundingRect((mask > 0).view(np.uint8))
+    box = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
+    soft, rough = cv2.GaussianBlur(mask[box], (0, 0), rng.uniform(0.3, 1.2)), np.zeros_like(mask)
+    wobble = _noise(40, mask.shape, rng)[box] * np.float32(rng.uniform(0, 1.2))
+    soft += (wobble + np.float32(rng.normal(0, 0.25))) * soft * (1 - soft)
+    rough[box] = ((soft - 0.5) * np.float32(rng.uniform(1.1, 2)) + 0.5).clip(0, 1)
+    return rough if rough[box].max() > 0.3 else mask
 
 
-def noisy_mask(still: Still, label: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """An object's mask and that of all others, perhaps cut in two, or run into a neighbour or a shadow."""
-    own, everything, chance = _halved(still.labels == label), _halved(still.labels > 0), rng.random()
+def noisy_mask(
+    still: Still, label: int, everything: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """An object's mask and the rest of `everything`. It may be cut short, or run into what is beside it."""
+    own, chance = halved(still.labels == label), rng.random()
     if chance < 0.1:
         part = _side(own, rng.uniform(0.35, 0.95), rng)
         everything, own = everything - (own - part) * (rng.random() < 0.5), part
     elif chance < 0.24:
         near = still.labels[::2, ::2][cv2.dilate(own, _BLOCK) > 0]
         if len(near := near[(near != label) & (near > 0) & (near < JUNK)]):
-            neighbour = _halved(still.labels == rng.choice(near))
+            neighbour = halved(still.labels == rng.choice(near))
             share = min(rng.uniform(0.1, 1.3), 0.6 * own.sum() / neighbour.sum())
             own = own + _side(neighbour, share, rng)
     elif chance < 0.3:
         own = np.maximum(own, np.roll(own, rng.integers(-4, 5, 2), (0, 1)) * (1 - everything))
+    elif chance < 0.42:  # a handle or a key, which the segmenter has missed
+        body = cv2.morphologyEx(own, cv2.MORPH_OPEN, np.ones((2 * rng.integers(1, 4) + 1,) * 2, np.uint8))
+        if body.sum() > 0.6 * own.sum():
+            everything, own = everything - (own - body), body
     rough = _roughened(own, rng)
-    return rough, cv2.blur(
-        (everything - np.maximum(own, rough)).clip(0), (2, 2) if rng.random() < 0.3 else (1, 1)
-    )
+    others = cv2.max(everything - cv2.max(own, rough), 0)
+    return rough, cv2.blur(others, (2, 2)) if rng.random() < 0.3 else others
 
 
 def _cell(image: np.ndarray, objects: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
@@ -150,7 +158,7 @@ def false_mask(
     """
     small, objects = (
         cv2.resize(still.image, None, fx=0.5, fy=0.5),
-        _halved((still.labels > 0) & (still.labels < JUNK)),
+        halved((still.labels > 0) & (still.labels < JUNK)),
     )
     if shadows is not None and rng.random() < 0.7:
         _, regions, sizes, _ = cv2.connectedComponentsWithStats(

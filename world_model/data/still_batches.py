@@ -16,6 +16,7 @@ from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.corruption import (
     dimmed,
     false_mask,
+    halved,
     mirrored,
     noisy_height_map,
     noisy_mask,
@@ -123,8 +124,11 @@ class GlimpseBatches(_Batches):
         for still in stills:
             still = mirrored(still) if rng.random() < 0.5 else still
             still, shadows = _darkened(still, rng)
-            view = View(np.take(still.image, colors, 2), still.canvas, noisy_height_map(still, rng))
-            samples.append([_glimpse(still, shadows, view, index, rng) for index in chosen])
+            view = View(
+                cv2.transform(still.image, np.eye(3)[colors]), still.canvas, noisy_height_map(still, rng)
+            )
+            everything = halved(still.labels > 0)
+            samples.append([_glimpse(still, shadows, everything, view, index, rng) for index in chosen])
         return [sample for pair in zip(*samples, strict=True) for sample in pair]
 
 
@@ -134,11 +138,16 @@ def _darkened(still: Still, rng: np.random.Generator) -> tuple[Still, np.ndarray
 
 
 def _glimpse(
-    still: Still, shadows: np.ndarray | None, view: View, index: int, rng: np.random.Generator
+    still: Still,
+    shadows: np.ndarray | None,
+    everything: np.ndarray,
+    view: View,
+    index: int,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, ...]:
     """Half have the rough window that a mask gives, and half the better one that a first glimpse does."""
     real, height, footprint = rng.random() > FALSE_SHARE, float(still.heights[index]), still.footprints[index]
-    own, others = noisy_mask(still, index + 1, rng) if real else false_mask(still, shadows, rng)
+    own, others = noisy_mask(still, index + 1, everything, rng) if real else false_mask(still, shadows, rng)
     if not real or rng.random() < 0.45:
         guess = height * np.exp(rng.normal(0, 0.28)) + rng.normal(0, 0.004)
         window = Window.guessed(own, guess, view.canvas.scaled(0.5))

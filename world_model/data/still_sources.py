@@ -25,8 +25,10 @@ def _opened(path: Path) -> StillShard:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if _opened.cache_info().currsize > soft / 2:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * soft, hard) if hard > 0 else 2 * soft, hard))
-    with open_shard(path, "stills"):  # which names a damaged one
-        return StillShard(h5py.File(path, "r", rdcc_nbytes=0))
+    with open_shard(path, "stills") as file:  # which names a damaged one
+        StillShard(file)
+    # Opened beside the first, it would share that one's cache of chunks, which grows to 20 MB a shard.
+    return StillShard(h5py.File(path, "r", rdcc_nbytes=0))
 
 
 @dataclass(frozen=True)

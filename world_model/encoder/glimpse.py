@@ -23,6 +23,10 @@ _OWN = PLANE_CHANNELS + 3
 class GlimpseConfig:
     widths: tuple[int, ...] = (16, 32, 56, 96, 128)
     descriptor: int = 12
+    blocks: int = 0  # residual, at each of the two coarsest levels
+
+
+GLIMPSE_CONFIG = GlimpseConfig(blocks=1)
 
 
 class Reading(NamedTuple):
@@ -44,7 +48,7 @@ class GlimpseEncoder(nn.Module):
         super().__init__()
         cells = (GLIMPSE >> len(config.widths) - 1) ** 2
         self.channels = GLIMPSE_CHANNELS if facing else GLIMPSE_CHANNELS - 2
-        self.net = UNet(config.widths, 2, self.channels)
+        self.net = UNet(config.widths, 2, self.channels, config.blocks)
         self.summary = mlp(cells * config.widths[-1], 96, 4 + facing)
         self.texture = nn.Sequential(nn.Conv2d(3, 24, 2, 2), nn.ReLU(), nn.Conv2d(24, 24, 1), nn.ReLU())
         self.describe = mlp(48, 64, config.descriptor)

@@ -15,12 +15,12 @@ from slotpush.core.errors import require
 from slotpush.core.formats.stills import JUNK
 from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.augment import LIGHTS, relight
-from slotpush.world_model.data.frames import shrink
 from slotpush.world_model.data.prefetcher import Prefetcher
 from slotpush.world_model.data.still_batches import CropBatches, GlimpseBatches
 from slotpush.world_model.data.still_sources import Stills
 from slotpush.world_model.encoder.glimpse import GlimpseEncoder
 from slotpush.world_model.encoder.segmenter import Segmenter
+from slotpush.world_model.precision import fast_arithmetic
 from slotpush.world_model.training.devices import Terms, Tuning, normal_source, upload
 from slotpush.world_model.training.distributed import ALONE, Ranks
 from slotpush.world_model.training.figures import draw_masks
@@ -68,9 +68,14 @@ class EncoderLosses:
         assert isinstance(self._network, Segmenter)
         images, geometry, labels, heights, *cached = batch
         features = [level.float() * (n < FEATURE_DROPOUT) for level, n in zip(cached, noise[2:], strict=True)]
-        return self._network.supervised_loss(
-            relight(shrink(images), *noise[:2]), geometry, features, labels, heights
-        )
+        colors, detail = self._network.halve(images)
+        sharpness = (1 - 0.4 * noise[0][:, 1, None, None, None]).clamp(
+            0, 1.4
+        )  # as `relight` blurs the colours
+        colors = relight(colors, *noise[:2])
+        with fast_arithmetic(images.device):
+            maps = self._network.maps(colors, sharpness * detail, geometry, features)
+        return self._network.supervised_loss(maps, labels, heights)
 
     def _glimpses(self, noise: Sequence[Tensor], *batch: Tensor) -> Terms:
         assert isinstance(self._network, GlimpseEncoder)
@@ -98,13 +103,14 @@ def train_encoder(
         images, geometry, labels, _, *features = (
             tensor.to(next(network.parameters()).device) for tensor in sample
         )
-        coverage = network.maps(shrink(images), geometry, [level.float() for level in features])[
+        colors, detail = network.halve(images)
+        coverage = network.maps(colors, detail, geometry, [level.float() for level in features])[
             :, :1
         ].sigmoid()
         truth = F.avg_pool2d(((labels > 0) & (labels < JUNK)).float()[:, None], 2)
         overlap = float(coverage.minimum(truth).sum() / coverage.maximum(truth).sum().clamp(min=1))
         writer.add_scalar("slots/overlap", overlap, step)
-        draw_masks(shrink(images).cpu(), coverage.cpu(), folder / "masks.png", writer, step)
+        draw_masks(colors.cpu(), coverage.cpu(), folder / "masks.png", writer, step)
         require(
             step < COLLAPSE_AFTER or overlap >= COLLAPSE_BELOW,
             f"Training stopped because the slots collapsed: after {step} steps they overlap the objects by "

@@ -25,8 +25,9 @@ from slotpush.world_model.data.feature_cache import cache_features
 from slotpush.world_model.data.frames import Frames
 from slotpush.world_model.data.slot_cache import SlotStream, cache_shard
 from slotpush.world_model.data.still_sources import DrawnStills, FrameStills, Stills
-from slotpush.world_model.encoder.glimpse import GlimpseConfig
+from slotpush.world_model.encoder.glimpse import GLIMPSE_CONFIG
 from slotpush.world_model.encoder.segmenter import CONFIG
+from slotpush.world_model.layers import Residual
 from slotpush.world_model.model import MODEL_FILE, ModelConfig, WorldModel
 from slotpush.world_model.training.devices import Tuning, choose_device
 from slotpush.world_model.training.distributed import Ranks, joined
@@ -61,9 +62,9 @@ def train(
     config: TrainConfig,
     device: str = "auto",
     init: Path | None = None,
-    cache: Path | None = None,
     workers: int | None = None,
     stills: Path | None = None,
+    cache: Path | None = None,
 ) -> Path:
     """Train, or resume, in the folder `out`, and return the finished weights. Every torchrun rank calls it.
 
@@ -149,7 +150,7 @@ def _read_data(
 def _first_model(run: _Run) -> tuple[WorldModel, dict[str, Any]]:
     """The weights before training, and what their checkpoint says of them."""
     torch.manual_seed(run.config.seed)
-    encoder: dict[str, Any] = {"slots": CONFIG, "glimpse": GlimpseConfig(), "facing": True}
+    encoder: dict[str, Any] = {"slots": CONFIG, "glimpse": GLIMPSE_CONFIG, "facing": True}
     if run.init is None:
         assert run.pushes is not None
         return WorldModel(ModelConfig(len(run.pushes.names), run.pushes.frames.span, **encoder)), {}
@@ -165,8 +166,11 @@ def _first_model(run: _Run) -> tuple[WorldModel, dict[str, Any]]:
         model.inherit(first, ("dynamics.",))
         return model, about
     with torch.no_grad():  # what the encoder gains starts at zero, so that it keeps what it knows
-        for layer in (model.slots.backbone.head, model.glimpse.net.stem):
+        for layer in (model.slots.backbone.stem, model.slots.backbone.head, model.glimpse.net.stem):
             layer.weight.zero_()
+        for block in model.modules():
+            if isinstance(block, Residual):
+                block.get_parameter("2.bias").zero_()
     model.inherit(first)
     return model, about
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import cv2
 import numpy as np
 
 from slotpush.core.camera.canvas import Canvas
@@ -18,9 +19,10 @@ HEIGHT_ERROR = 0.06  # m that a height may fall short, up to half of it
 
 class LevelEncoder(SlotEncoder):
     def __init__(self, graphs: Mapping[str, Graph], manifest: Mapping[str, Any], setup: Setup) -> None:
-        def encoder(*inputs: np.ndarray) -> list[np.ndarray]:
+        def encoder(image: np.ndarray, *inputs: np.ndarray) -> list[np.ndarray]:
             """With no seams to go by, slots are never joined."""
-            return [np.insert(graphs["encoder"](*inputs)[0], 7, 9.0, axis=1)]
+            halved = cv2.resize(image[0], None, fx=0.5, fy=0.5)[None]
+            return [np.insert(graphs["encoder"](halved, *inputs)[0], 7, 9.0, axis=1)]
 
         def glimpse(glimpses: np.ndarray, windows: np.ndarray, certain: np.ndarray) -> list[np.ndarray]:
             outputs = graphs["glimpse"](np.ascontiguousarray(glimpses[:, :, :-2]), windows)

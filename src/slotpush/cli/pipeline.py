@@ -16,7 +16,7 @@ class Command:
     preset: PresetName = "cpu"
     """How much to collect and train. `shipped` and `gpu` leave OUT/everyday too."""
     init: Path | None = None
-    """A bundle to start from. Its transition takes the place of the preset's rounds of pushes."""
+    """A bundle to start from. Its transition takes the place of the preset's pushes."""
     seed: int = 0
     """Draws the data, the first weights and the batches."""
     supervision: Supervision = "masks"

@@ -45,12 +45,12 @@ class Command:
             for schedule, steps in (
                 (preset.slots, self.slot_steps),
                 (preset.glimpse, self.slot_steps),
-                (preset.rounds[0].dynamics, self.dynamics_steps),
+                (preset.dynamics, self.dynamics_steps),
             )
         )
         config = TrainConfig(slots, glimpse, dynamics, self.supervision, self.seed)
 
         from slotpush.world_model.training.stages import train
 
-        weights = train(self.data, self.out, config, self.device, self.init, None, self.workers, self.stills)
+        weights = train(self.data, self.out, config, self.device, self.init, self.workers, self.stills)
         return {"checkpoint": str(weights)}, f"Wrote {weights}. Next: slotpush export {self.out} --out BUNDLE"

@@ -1,7 +1,7 @@
 """Collect, train, export and evaluate, in one folder. Every stage resumes."""
 
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,7 @@ from slotpush.sim.collection.shards import CollectConfig, collect
 from slotpush.sim.collection.stills import StillsConfig, collect_stills
 from slotpush.workflows.evaluate.episodes import Trial
 from slotpush.workflows.evaluate.scoring import RESULTS_FILE, evaluate
-from slotpush.workflows.planner_policy import PlannerPolicy
-from slotpush.workflows.presets import PRESETS, SOURCES
+from slotpush.workflows.presets import PRESETS
 from slotpush.world_model.training.codes import train_codes
 from slotpush.world_model.training.devices import choose_device
 from slotpush.world_model.training.distributed import joined
@@ -40,13 +39,12 @@ def pipeline(
 ) -> dict[str, Any]:
     """Leave the trained model in `out/bundle`, and return its evaluation.
 
-    `init` is a finished model to start from, whose transition takes the place of the preset's rounds.
+    `init` is a finished model to start from, whose transition takes the place of the preset's pushes.
     Under torchrun every rank trains, and the first does the other stages.
     """
     require_choice("preset", preset, PRESETS)
-    recipe = PRESETS[preset]
-    rounds, labelled = () if init else recipe.rounds, supervision == "masks"
-    encoder = TrainConfig(recipe.slots, recipe.glimpse, None, supervision, seed)
+    recipe, labelled = PRESETS[preset], supervision == "masks"
+    config = TrainConfig(recipe.slots, recipe.glimpse, None if init else recipe.dynamics, supervision, seed)
     require(
         labelled or not (init or recipe.everyday),
         f"The {preset} preset and --init learn from labels, so they need --supervision masks.",
@@ -57,31 +55,16 @@ def pipeline(
     trial.make_env().close()
     settings = {"seed": seed, "supervision": supervision, "library": library, "setup": setup}
     record = {"preset": preset, **settings, "recipe": asdict(recipe)}
-    split, data = "train" if library is None else "all", list[Path]()
+    split, data = "train" if library is None else "all", [] if init else [out / "data" / "pushes"]
     stills, histories = out / "data" / "stills" if labelled else None, out / "data" / "histories"
-    weights = init and locate(init)
     with joined(chosen) as ranks, ExitStack() as lock:
         ranks.first(lambda: bool(lock.enter_context(claim_folder(out, "pipeline", record))))
         if stills:
             ranks.first(collect_stills, StillsConfig(recipe.stills, seed, library), stills, workers, ray)
-        if weights:
-            weights = train([], out / "encoder", encoder, device, weights, None, workers, stills)
-        for number, part in enumerate(rounds, 1):
-            if weights:
-                ranks.first(export, weights, out / f"draft-{number}")
-            for source, pushes in part.pushes.items():
-                wanted = CollectConfig(
-                    pushes, split, 100 * seed + len(data), library=library, setup=setup, **SOURCES[source]
-                )
-                data.append(out / "data" / f"{source}-{number}")
-                policy = PlannerPolicy(out / f"draft-{number}", setup) if source == "planned" else None
-                ranks.first(collect, wanted, data[-1], workers, policy, ray)
-            config = replace(encoder, dynamics=part.dynamics)
-            config = replace(config, slots=None, glimpse=None) if weights else config
-            weights = train(
-                data, out / f"train-{number}", config, device, weights, out / "cache", workers, stills
-            )
-        assert weights is not None
+        if data:
+            pushes = CollectConfig(recipe.pushes, split, 100 * seed, library=library, setup=setup)
+            ranks.first(collect, pushes, data[0], workers, ray)
+        weights = train(data, out / "train", config, device, init and locate(init), workers, stills)
         if labelled:
             ranks.first(
                 collect_histories, HistoriesConfig(recipe.histories, seed, library), histories, workers, ray
@@ -92,7 +75,7 @@ def pipeline(
             config = TrainConfig(
                 recipe.everyday, seed=seed, backbone=True, most_stills=recipe.everyday_stills
             )
-            weights = train([], out / "encoder-everyday", config, device, weights, None, workers, stills)
+            weights = train([], out / "encoder-everyday", config, device, weights, workers, stills)
             ranks.first(export, weights, out / "everyday")
         results = ranks.first(_evaluation, trial, recipe.episodes, out / "evaluation", workers, ray)
     return {"preset": preset, **settings, "bundle": str(out / "bundle"), "evaluation": results}

@@ -1,31 +1,16 @@
 """How much the pipeline collects and trains. Presets differ only in size, and count steps, never seconds."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from slotpush.core.schedule import Schedule
-
-# Kinds of pushes, as changes to CollectConfig's defaults.
-SOURCES: dict[str, dict[str, Any]] = {
-    "random": {},
-    "fine": {"generated": 1.0, "fine": True},
-    "planned": {},  # the last round's planner chooses the pushes
-}
-
-
-@dataclass(frozen=True)
-class Round:
-    """Collect pushes, then train the transition on all so far, from the last round's weights."""
-
-    dynamics: Schedule
-    pushes: dict[str, int]  # for each of SOURCES
 
 
 @dataclass(frozen=True)
 class Preset:
-    """The encoder trains beside the first round, the physics codes after the last, and then `everyday`."""
+    """The encoder trains beside the transition, then the contacts and physics codes, and then `everyday`."""
 
-    rounds: tuple[Round, ...]
+    pushes: int
+    dynamics: Schedule
     stills: int
     slots: Schedule
     glimpse: Schedule
@@ -50,7 +35,8 @@ def _codes(steps: int, batch_size: int) -> Schedule:
 
 PRESETS = {
     "debug": Preset(
-        rounds=(Round(_dynamics(40, 64), {"random": 100}),),
+        pushes=100,
+        dynamics=_dynamics(40, 64),
         stills=10,
         slots=_encoder(12, 2),
         glimpse=_encoder(12, 12),
@@ -59,7 +45,8 @@ PRESETS = {
         episodes=2,
     ),
     "cpu": Preset(
-        rounds=(Round(_dynamics(2500), {"random": 5000}),),
+        pushes=5000,
+        dynamics=_dynamics(2500),
         stills=2000,
         slots=_encoder(4000, 6),
         glimpse=_encoder(3300, 48),
@@ -68,24 +55,20 @@ PRESETS = {
         episodes=200,
     ),
     "shipped": Preset(
-        rounds=(
-            Round(_dynamics(6000), {"random": 16_000}),
-            Round(_dynamics(10_000), {"fine": 4000, "planned": 6000}),
-        ),
+        pushes=12_000,
+        dynamics=_dynamics(5000),
         stills=14_000,
-        slots=_encoder(25_000, 6),
-        glimpse=_encoder(25_000, 48),
+        slots=_encoder(28_000, 8),
+        glimpse=_encoder(32_000, 48),
         histories=11_200,
         codes=_codes(36_000, 40),
         episodes=200,
-        everyday=_encoder(12_000, 6, 1.2e-3),
+        everyday=_encoder(12_000, 8, 1.2e-3),
         everyday_stills=6000,
     ),
     "gpu": Preset(
-        rounds=(
-            Round(_dynamics(60_000, 2048), {"random": 240_000, "fine": 25_000}),
-            Round(_dynamics(100_000, 2048), {"planned": 100_000}),
-        ),
+        pushes=265_000,
+        dynamics=_dynamics(60_000, 2048),
         stills=100_000,
         slots=_encoder(100_000, 24),
         glimpse=_encoder(150_000, 144, 2.5e-3),

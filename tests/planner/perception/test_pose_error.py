@@ -49,3 +49,13 @@ def test_a_turn_is_not_confirmed_if_the_goals_picture_hides_the_handle(planner, 
     assert planner.plan(tabletop(("handled", 0, 0.24, 0.27)), goal).status == "push"
     plan = planner.plan(wanted, goal, executed=False)
     assert plan.status == "refused" and "cannot be confirmed" in plan.reason
+
+
+@pytest.mark.parametrize("turn", [0.27, 2.9])
+def test_a_handle_that_shows_past_the_edge_is_a_difference_even_if_it_is_not_joined(
+    planner, tabletop, monkeypatch, turn
+):
+    monkeypatch.setattr("slotpush.planner.perception.encoder.SURER", -1)  # every seam is sure
+    tabletop.parts["handled"] = _joined(_mug(0.11, np.random.default_rng(5)))
+    goal = planner.goal_from_image(tabletop(("handled", 0, 0.24, 1.57)))
+    assert planner.plan(tabletop(("handled", 0, 0.24, turn)), goal).status != "reached"

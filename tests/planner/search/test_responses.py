@@ -37,7 +37,8 @@ def test_an_object_that_goes_on_after_the_stroke_stops_the_work(env, lay, planne
     plan = planner.plan(image, goal)
     image = lay(("green_square", plan.predicted[0, 0] + onward + 0.01, 0, 0))
     assert [planner.plan(image, goal).code for _ in range(2)] == [code] * 2
-    assert planner.plan(lay(("green_square", 0, 0.2, 0)), goal).status == "push"
+    aside = lay(("green_square", -0.15, 0.2, 0))  # and not on along the stroke, as if it had rolled again
+    assert planner.plan(aside, goal).status == "push"
 
 
 @pytest.mark.parametrize(("other_moved", "rolling"), [(0.0, 0), (0.01, 0), (0.1, None)])

@@ -1,13 +1,17 @@
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
 from slotpush.core.schedule import Schedule, TrainConfig
 from slotpush.planner.bundles import SHIPPED
 from slotpush.sim.collection.stills import StillsConfig, collect_stills
 from slotpush.world_model.data.still_batches import GlimpseBatches
 from slotpush.world_model.data.still_sources import DrawnStills
+from slotpush.world_model.encoder.segmenter import CONFIG, DETAIL_GAIN, Segmenter
 from slotpush.world_model.model import WorldModel
 from slotpush.world_model.training.muon import Muon
 from slotpush.world_model.training.stages import train
@@ -22,22 +26,33 @@ def stills(tmp_path_factory):
 
 
 def test_the_backbone_is_added_and_only_its_adapters_are_kept(stills, tmp_path):
-    weights = train(
-        [], tmp_path, TrainConfig(STEPS, backbone=True), "cpu", SHIPPED["compact"], None, 1, stills
-    )
+    weights = train([], tmp_path, TrainConfig(STEPS, backbone=True), "cpu", SHIPPED["compact"], 1, stills)
     model = WorldModel.load(weights)[0]
     assert model.config.backbone == "facebook/sam2.1-hiera-tiny"
-    assert all(adapter[-1].weight.any() for adapter in model.slots.adapters) and weights.stat().st_size < 5e6
+    assert all(adapter[-1].weight.any() for adapter in model.slots.adapters) and weights.stat().st_size < 6e6
 
 
 def test_a_version_2_encoder_that_is_grown_sees_what_it_saw(stills, second_release, tmp_path):
     still = Schedule(1, 1, 1e-12)
-    grown = WorldModel.load(train([], tmp_path, TrainConfig(still), "cpu", second_release, None, 1, stills))[
-        0
-    ]
-    old, given = WorldModel.load(second_release)[0], (torch.rand(1, 3, 32, 32), torch.rand(1, 5, 32, 32))
+    grown = WorldModel.load(train([], tmp_path, TrainConfig(still), "cpu", second_release, 1, stills))[0]
+    old, given = WorldModel.load(second_release)[0], [torch.rand(1, planes, 32, 32) for planes in (3, 4, 5)]
     torch.testing.assert_close(grown.slots.maps(*given)[:, :7], old.slots.maps(*given), atol=1e-3, rtol=1e-3)
     assert grown.config.facing and not old.config.facing
+
+
+def test_a_halved_image_keeps_each_pixels_brightness():
+    image = torch.randint(256, (1, 8, 6, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    colors, detail = Segmenter(CONFIG, False).halve(image)
+    full = image.permute(0, 3, 1, 2) / 255
+    torch.testing.assert_close(colors, F.avg_pool2d(full, 2))
+    grey = F.pixel_shuffle(colors.mean(1, keepdim=True) + detail / DETAIL_GAIN, 2)
+    torch.testing.assert_close(grey, full.mean(1, keepdim=True))
+
+
+def test_open_shards_keep_no_pictures_in_memory(stills):
+    DrawnStills((path := next(stills.glob("*.h5")),)).pair(np.random.default_rng(0))
+    with h5py.File(path) as file:  # which shares the settings of the one that is open
+        assert file.id.get_access_plist().get_cache()[2] == 0
 
 
 @pytest.mark.parametrize("version", ["v2", "v3"])

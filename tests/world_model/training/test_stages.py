@@ -98,7 +98,8 @@ def test_two_torchrun_processes_match_one_with_the_same_total_batch(tmp_path):
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout) == {"checkpoint": str(tmp_path / "two" / "weights.safetensors")}
     assert main([*flags(tmp_path / "one", 1, 13), "--workers", "1"]) == 0
-    one, two = (WorldModel.load(tmp_path / name)[0].dynamics.state_dict() for name in ("one", "two"))
+    one, two = (load_checkpoint(tmp_path / name / "dynamics.safetensors")[0] for name in ("one", "two"))
+    one, two = ({key: t for key, t in run.items() if key.startswith("model/")} for run in (one, two))
     torch.testing.assert_close(one, two, atol=2e-4, rtol=0)  # a step moves a weight by 3e-3
 
 

@@ -1,7 +1,7 @@
 """A picture of the table, and where in it a point at any height appears."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ class Canvas:
     eye: tuple[float, float, float] | None = None  # the camera, in the table frame
     facing: bool = False
 
+    @lru_cache(maxsize=32)  # noqa: B019
     def scaled(self, factor: float) -> "Canvas":
         """The same view with `factor` times the pixels along each side."""
         shape = round(self.shape[0] * factor), round(self.shape[1] * factor)

@@ -10,7 +10,7 @@ MANIFEST = "manifest.json"
 _GRAPHS = {
     1: ("encoder.onnx", "state.onnx", "transition.onnx"),
     2: ("encoder.onnx", "glimpse.onnx", "transition.onnx"),
-    3: ("encoder.onnx", "glimpse.onnx", "transition.onnx"),
+    3: ("encoder.onnx", "glimpse.onnx", "transition.onnx", "weights.safetensors"),  # which they read
 }
 
 

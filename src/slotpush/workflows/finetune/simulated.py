@@ -135,7 +135,7 @@ class LibrarySource:
         if model.config.facing:
             collect_stills(StillsConfig(effort.stills, config.seed + 2, config.library), looks, self._workers)
             schedules = TrainConfig(effort.segmenter, effort.glimpse, seed=self._seed)
-            tuned = train([], out / "encoder", schedules, "cpu", self._bundle, None, self._workers, looks)
+            tuned = train([], out / "encoder", schedules, "cpu", self._bundle, self._workers, looks)
             model.load_state_dict(WorldModel.load(tuned)[0].state_dict())
         else:
             warnings.warn(
