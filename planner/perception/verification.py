@@ -12,6 +12,7 @@ import numpy as np
 from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.setup import Workspace
+from slotpush.planner.perception.depth import interior_cloud
 from slotpush.planner.perception.detection import Detection, touch
 from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.scene import Scene
@@ -35,6 +36,8 @@ class DifferenceConfig:
     part: float = 0.1  # the least such part
     colors: float = 0.27  # by which an object out of a pile may differ from its first look, from 0 to 1
     sizes: tuple[float, float] = (0.75, 1.6)  # and the ratios of size, since a pile hides some of it
+    # Metres past its radius to which a handle that was hidden may reach; and the square metres that count.
+    reach: tuple[float, float] = (0.04, 2e-4)
     aligned: float = 0.5  # the share of their pixels that two slots have in common, if they lie alike
 
 
@@ -92,6 +95,11 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
         if in_pile and _may_be_another(scene, row, first):
             reason = "The object at ({:.3f}, {:.3f}) may not be the one that was picked out of the pile."
             raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
+        if not found.hidden and _holds_more(found, tracker.known.radii[row], now.view):
+            reason = (
+                "Something stands beside the object at ({:.3f}, {:.3f}), and is too far off to be part of it."
+            )
+            raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
         if row in tracker.moved or found.hidden:
             continue
         wanted = max(reference.objects, key=lambda thing: (thing.mask * found.mask).sum())
@@ -100,6 +108,12 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
             reason = f"What lies at ({x:.3f}, {y:.3f}) has the outline of its goal, but other colours. "
             reason += "It may be several objects, packed too closely to be told apart."
             raise Refusal(Code.OBJECTS_DIFFER, reason, pixels)
+
+
+def _holds_more(found: Detection, radius: float, view: View) -> bool:
+    """Whether depth puts some of a slot's pixels beyond its object's reach. A slot explains only its own."""
+    apart = np.linalg.norm(interior_cloud(view, found.mask)[:, :2] - found.slot[:2], axis=1)
+    return bool((apart > radius + CONFIG.reach[0]).sum() * view.canvas.pitch**2 > CONFIG.reach[1])
 
 
 def _may_be_another(scene: Scene, row: int, first: Detection) -> bool:

@@ -87,3 +87,16 @@ def test_depth_shows_a_missed_piece_where_another_stood(oblique, tabletop):
     verify(scene, tracker, oblique.workspace, False)
     with pytest.raises(Refusal, match="the table differs"):
         verify(scene.of(scene.objects[:1]), tracker, oblique.workspace, False)
+
+
+@pytest.mark.parametrize("place", [(0.15, 0.0), (-0.1, 0.15), (0.0, -0.16)])
+def test_a_slot_does_not_explain_a_stranger_that_its_mask_has_taken_in(oblique, tabletop, place):
+    planner, box = Planner.load("compact", setup=oblique), ("pasta_box", 0, 0, 0.3)
+    alone, beside = (
+        planner.goal_from_image(tabletop(*objects), depth=tabletop.depth_and_masks()[0]).scene
+        for objects in ([box], [box, ("mouse", *place, 0)])
+    )
+    verify(alone, Tracker(alone), oblique.workspace, False)
+    merged = replace(alone.objects[0], mask=beside.segments.coverage)
+    with pytest.raises(Refusal, match="too far off to be part"):
+        verify(beside.of([merged]), Tracker(alone), oblique.workspace, False)
