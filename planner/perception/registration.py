@@ -5,6 +5,7 @@ sides of the object, so one rim can be moved onto the other, and what is unknown
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -43,6 +44,8 @@ class Fit(NamedTuple):
 
 
 class Silhouette:
+    """Far from its goal, an object needs only `crowding`, so the rest is worked out when it is asked for."""
+
     def __init__(self, found: Detection, segments: Segments) -> None:
         self.canvas, self.centre = segments.canvas, found.slot[:2].astype(float)
         left, top, width, height = cv2.boundingRect((found.mask > 0.3 * found.mask.max()).view(np.uint8))
@@ -52,22 +55,41 @@ class Silhouette:
         )
         mask = np.pad(found.mask, _PAD)[box]
         inside = (cv2.resize(mask, None, fx=_FINE, fy=_FINE) > 0.5 * mask.max()).view(np.uint8)
-        outer, inner = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in (1 - inside, inside))
-        self._distance = cv2.blur(outer - inner, (3, 3)) * (self.canvas.pitch / _FINE)
         self._crowded = grown(np.pad(segments.others(found.mask), _PAD, constant_values=True)[box], 2)
         rim = np.vstack(cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
         pixels = (rim[:: len(rim) // CONFIG.points + 1] + 0.5) / _FINE - 0.5 + self._corner
-        self.heights = _heights(found, pixels, self.canvas)
-        self.points = self.canvas.to_points(pixels, self.heights) - self.centre
-        self.offsets, self.free = self.read(pixels)
+        self._found, self._inside, self._pixels, self.measured = found, inside, pixels, found.measured
+        self.free = self._is_free(pixels)
         self.crowding = 1 - float(self.free.mean())
-        self.measured = found.measured
+
+    @cached_property
+    def heights(self) -> np.ndarray:
+        return _heights(self._found, self._pixels, self.canvas)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.canvas.to_points(self._pixels, self.heights) - self.centre
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return self.read(self._pixels)[0]
+
+    @cached_property
+    def _distance(self) -> np.ndarray:
+        sides = 1 - self._inside, self._inside
+        outer, inner = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in sides)
+        return cv2.blur(outer - inner, (3, 3)) * (self.canvas.pitch / _FINE)
 
     def read(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At pixels (..., 2): the distance outside the rim, and whether nothing else shows near."""
-        local = np.moveaxis(pixels - self._corner, -1, 0)[::-1]
-        distance = map_coordinates(self._distance, (local + 0.5) * _FINE - 0.5, order=1, mode="nearest")
-        return distance, ~map_coordinates(self._crowded, local, order=0, mode="nearest")
+        fine = (self._local(pixels) + 0.5) * _FINE - 0.5
+        return map_coordinates(self._distance, fine, order=1, mode="nearest"), self._is_free(pixels)
+
+    def _is_free(self, pixels: np.ndarray) -> np.ndarray:
+        return np.asarray(~map_coordinates(self._crowded, self._local(pixels), order=0, mode="nearest"))
+
+    def _local(self, pixels: np.ndarray) -> np.ndarray:
+        return np.moveaxis(pixels - self._corner, -1, 0)[::-1]
 
 
 def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray:

@@ -69,8 +69,8 @@ class Grouping:
         return peaks[kept].astype(float)
 
     def _cut(self, owners: np.ndarray, seams: np.ndarray, solid: np.ndarray) -> np.ndarray:
-        """Part a slot that a seam runs right through."""
-        clear = solid & (seams < 0.75 * self.seam)
+        """Part a slot that a seam runs right through. If that is faint, `_joined` undoes it but in a pile."""
+        clear = solid & (seams < min(0.75 * self.seam, self.piled_seam))
         for owner in np.unique(owners[solid & ~clear]):
             own = owners == owner
             _, cores, stats, _ = cv2.connectedComponentsWithStats(
