@@ -102,3 +102,11 @@ def test_the_parameter_file_holds_the_defaults():
     found = yaml.safe_load((SHARE / "config" / "planner.yaml").read_text())["/**"]["ros__parameters"]
     optional = {"setup": "", "use_depth": False, "use_masks": False, "facing": False}
     assert optional | found == asdict(Settings()) | {"tool_rpy": list(DOWN)}
+
+
+def test_a_frame_from_before_the_clock_jumped_back_is_not_given_out():
+    gate = FrameGate(1.0)
+    gate.offer("old", 1000.0, 1000.1)
+    assert gate.take(0.2, now=0.0) is None and gate.take(0.2, now=2000.0) is None
+    gate.offer("new", 0.5, 0.6)
+    assert gate.take(0.2, now=0.7).message == "new"

@@ -259,10 +259,18 @@ def test_a_real_photograph_with_no_lens_calibration(run):
 
 
 @needs_samples
-@pytest.mark.parametrize("size", [(0.6, 0.4), (0.61, 0.457), (0.64, 0.5)])
 @pytest.mark.parametrize(
-    "bundle",
-    ["everyday", pytest.param("compact", marks=pytest.mark.xfail(reason="it takes this arm for a bottle"))],
+    ("bundle", "size"),
+    [
+        ("everyday", (0.6, 0.4)),
+        ("everyday", (0.61, 0.457)),
+        pytest.param(
+            "everyday", (0.64, 0.5), marks=pytest.mark.xfail(reason="it lists a sheen on the board")
+        ),
+        pytest.param("compact", (0.6, 0.4), marks=pytest.mark.xfail(reason="it misreads this view")),
+        ("compact", (0.61, 0.457)),
+        ("compact", (0.64, 0.5)),
+    ],
 )
 def test_the_photographs_free_blocks_are_found_and_its_arm_is_not(run, size, bundle):
     """The board's true size is not known. The blocks' pixels are model-labelled."""

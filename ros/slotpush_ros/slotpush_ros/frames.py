@@ -1,5 +1,6 @@
 """Which camera frames may be planned on. It needs no ROS. Times are seconds on the node's clock."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,7 +46,9 @@ class FrameGate:
         self._last_stamp, self._given = stamp, False
         return True
 
-    def take(self, after: float) -> Frame | None:
+    def take(self, after: float, now: float = math.inf) -> Frame | None:
+        if self.newest is not None and self.newest.arrival > now:
+            self.newest = None  # the clock has jumped back, so its age is not known
         if self._given or self.newest is None or not self.newest.taken_after(after, self._max_age):
             return None
         self._given = True

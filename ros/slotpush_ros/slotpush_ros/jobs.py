@@ -148,7 +148,7 @@ class RearrangeJob(Job):
         camera, display = self.cell.camera, self.cell.display
         while time.monotonic() < self._deadline:
             await self.pause()
-            if (taken := camera.gate.take(self._after)) is None:
+            if (taken := camera.gate.take(self._after, camera.now())) is None:
                 continue
             frame = camera.decode(taken)
             plan, objects = self._plan(frame, taken.age(camera.now()))
