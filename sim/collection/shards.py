@@ -104,6 +104,7 @@ def _ranges(config: CollectConfig, library: Sequence[Part], setup: Setup) -> dic
 def _collect_shard(shard: _Shard) -> None:
     require_claimed(shard.path.parent)
     config = shard.config
+    # The 1 keeps each seed's pushes as earlier releases drew them.
     rng = np.random.default_rng([config.seed, shard.index, SPLITS.index(config.split), 1])
     left = shard.pushes
     frames: list[dict[str, Any]] = []

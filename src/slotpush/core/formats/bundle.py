@@ -7,10 +7,10 @@ from slotpush.core.errors import require
 from slotpush.core.formats.files import check_stamp, read_json, sha256
 
 MANIFEST = "manifest.json"
-_GRAPHS = {
+_NEEDED = {
     1: ("encoder.onnx", "state.onnx", "transition.onnx"),
     2: ("encoder.onnx", "glimpse.onnx", "transition.onnx"),
-    3: ("encoder.onnx", "glimpse.onnx", "transition.onnx", "weights.safetensors"),  # which they read
+    3: ("encoder.onnx", "glimpse.onnx", "transition.onnx", "weights.safetensors"),  # the graphs read it
 }
 
 
@@ -25,7 +25,7 @@ def read_manifest(bundle: Path) -> dict[str, Any]:
     manifest = read_json(path)
     check_stamp(manifest, "bundle", path)
     hashes = manifest["sha256"] if isinstance(manifest.get("sha256"), dict) else {}
-    for name in sorted({*_GRAPHS[manifest["version"]], *(name for name in hashes if name.endswith(".onnx"))}):
+    for name in sorted({*_NEEDED[manifest["version"]], *(name for name in hashes if name.endswith(".onnx"))}):
         damaged, mend = f"The bundle {bundle} is damaged: {name}", "Remove it, and export or copy it again."
         require((bundle / name).is_file(), f"{damaged} is missing. {mend}")
         require(
