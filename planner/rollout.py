@@ -19,7 +19,7 @@ from slotpush.planner.bundles import Graph
 VEER = 0.25  # how far a pushed object may stray sideways, as a share of its travel
 STILL = np.array([5e-5, 5e-5, 2e-3])  # a smaller change of pose is the network's rounding of none
 CHAIN = 4  # objects in a row, behind the one that the tool touches
-CALL_COST = 24  # slots that onnxruntime could have run in the time that it takes to start a call
+CALL_COST = 56  # slots that onnxruntime could have run in the time that it takes to start a call
 
 
 class Outcome(NamedTuple):

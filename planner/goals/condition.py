@@ -51,8 +51,8 @@ class Look:
             return hazards.beyond(self.footprints)
         canvas, left = segments.canvas, segments.coverage > 0.5
         held = shapely.union_all(shapely.buffer(self.footprints, canvas.pitch / 2))
-        left[left] = ~shapely.contains_xy(held, canvas.to_points(canvas.pixels[left]))
-        return canvas.to_points(canvas.pixels[grown(left, 1)])  # a pixel's centre is not its edge
+        left[left] = ~shapely.contains_xy(held, canvas.places(left))
+        return canvas.places(grown(left, 1))  # a pixel's centre is not its edge
 
     @cached_property
     def barred(self) -> shapely.Geometry:

@@ -77,7 +77,7 @@ class Grain:
         covered = cv2.resize(np.maximum(segments.coverage, segments.foreign), grey.shape[::-1]) > 0.2
         covered |= False if view.unseen is None else view.unseen
         fine[cv2.dilate(covered.view(np.uint8), np.ones((13, 13), np.uint8)) > 0] = 0
-        self._pitch, self._shape = view.canvas.pitch, (len(grey) // count, grey.shape[1] // count)
+        self._pitch, self._shape = view.canvas.pitch, tuple(_fast_size(n // count) for n in grey.shape)
         self._spectra = None
         if np.count_nonzero(fine[::4, ::4]) > 0.05 * fine[::4, ::4].size:
             # Clipped, or the edge of one shadow would outweigh all the grain.
@@ -111,6 +111,11 @@ class Grain:
             if agreed.sum() >= max(config.least_tiles, still.sum() + 1):
                 return float(np.abs(shifts[moved[agreed]]).mean() * self._pitch)
         return 0.0 if still.sum() >= 2 else None
+
+
+def _fast_size(most: int) -> int:
+    """Of a tile's side. Its spectrum takes a third of the time of an awkward size's."""
+    return next(size for size in range(most, 0, -1) if cv2.getOptimalDFTSize(size) == size)
 
 
 def common_shift(scene: Scene, expected: Scene) -> float:

@@ -1,6 +1,7 @@
 """One thing that the encoder found."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -47,6 +48,11 @@ class Detection:
         """The outline's expected error, as a share of the object's size."""
         return self.error / max(float(self.slot[SIZE]), 1e-4)
 
+    @cached_property
+    def box(self) -> np.ndarray:
+        """(2, 2): the first column and row of its mask, and those just past its last."""
+        return np.reshape(cv2.boundingRect((self.mask > 0).view(np.uint8)), (2, 2)).cumsum(0)
+
     def moved(self, pose: np.ndarray, layout: SlotLayout) -> "Detection":
         """As it would be seen at this x and y, after this turn."""
         slot, turn = self.slot.copy(), float(pose[2])
@@ -80,12 +86,9 @@ def polygon(outline: np.ndarray) -> shapely.Geometry:
 def prism(outline: np.ndarray, height: float, canvas: Canvas) -> np.ndarray:
     picture = np.zeros(canvas.shape, np.uint8)
     base, top = (canvas.to_pixels(outline, z) for z in (0, height))
-    for share in np.linspace(
-        0, 1, int(min(np.abs(top - base).max(), 400) / 1.5) + 1 + (canvas.eye is not None)
-    ):
-        cv2.fillPoly(
-            picture, [(16 * (base + share * (top - base)).clip(-4000, 4000)).astype(np.int32)], (1,), shift=4
-        )
+    levels = int(min(np.abs(top - base).max(), 400) / 1.5) + 1 + (canvas.eye is not None)
+    for ring in (16 * np.linspace(base, top, levels).clip(-4000, 4000)).astype(np.int32):
+        cv2.fillPoly(picture, [ring], (1,), shift=4)
     return picture > 0
 
 
@@ -100,9 +103,11 @@ def overlap(a: Detection, b: Detection) -> float:
 
 def touch(a: Detection, b: Detection, gap: int = 0) -> bool:
     """Whether their masks do, or leave no more than this many pixels between them."""
-    reach = 2.5 * (a.slot[SIZE] + b.slot[SIZE]) + 2 * max(a.height, b.height)
-    near = np.hypot(*(a.slot[:2] - b.slot[:2])) < reach
-    return bool(near and (cv2.dilate(a.mask, np.ones((3 + 2 * gap,) * 2, np.uint8)) * b.mask).sum() > 1)
+    low, high = np.maximum(a.box[0], b.box[0]) - gap - 1, np.minimum(a.box[1], b.box[1]) + gap + 1
+    if (low >= high - gap - 1).any():
+        return False
+    both = np.s_[max(low[1], 0) : high[1], max(low[0], 0) : high[0]]
+    return bool((cv2.dilate(a.mask[both], np.ones((3 + 2 * gap,) * 2, np.uint8)) * b.mask[both]).sum() > 1)
 
 
 def palette(image: np.ndarray, mask: np.ndarray) -> np.ndarray:

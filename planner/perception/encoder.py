@@ -185,7 +185,7 @@ class SlotEncoder:
             confidence,
             ceiling=measured or max(float(ceiling), height),
             measured=measured is not None,
-            extent=window.canvas.to_points(window.canvas.pixels[footprint > self.config.possible]),
+            extent=window.canvas.places(footprint > self.config.possible),
             descriptor=descriptor,
             pattern=pattern[0] + 1j * pattern[1],
             top=canvas.to_pixels(slot[:2] - offset, window.height),

@@ -72,7 +72,7 @@ def survey(
         for a, b in combinations(tall, 2)
         if touch(a, b)
     ]
-    blocked = [canvas.to_points(canvas.pixels[segments.foreign > 0.7]), *(thing.extent for thing in things)]
+    blocked = [canvas.places(segments.foreign > 0.7), *(thing.extent for thing in things)]
     blocked += [_hidden_ground(thing, canvas) for thing in things if canvas.eye is not None]
     solid = raised = np.zeros((0, 2))
     if segments.view.height_map is not None:
@@ -80,7 +80,7 @@ def survey(
         holes, glass = (
             _holes(segments, workspace, width) & ~claimed for width in (CONFIG.hole, CONFIG.glass)
         )
-        blocked += [points[:, :2], canvas.to_points(canvas.pixels[holes])]
+        blocked += [points[:, :2], canvas.places(holes)]
         ceilings += [float(points[:, 2].max(initial=0)), *_bounds(glass, canvas)]
         solid, raised = _thinned(points[~claimed[pixels]], 1), points[:, :2]
     elif canvas.eye is not None and segments.faint is not None:
@@ -102,21 +102,22 @@ def _thinned(points: np.ndarray, least: int) -> np.ndarray:
 
 def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:
     """The table (N, 2) that a thing hides just behind it. A low part of it, or of another, may lie there."""
-    return _near(canvas.to_points(canvas.pixels[thing.mask > 0.5]), [thing], CONFIG.behind)
+    return _near(canvas.places(thing.mask > 0.5), [thing], CONFIG.behind)
 
 
 def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray:
     """The table (N, 2) under a wire or a key, which shows beside a thing but too faintly for its mask."""
     assert segments.faint is not None
     masks = sum((thing.mask for thing in things), 0 * segments.foreign)
-    pixels = segments.canvas.pixels[segments.faint & ~grown(masks > 0.5, 1)]
-    places = np.vstack([segments.canvas.to_points(pixels, height) for height in (0, CONFIG.wire[0])])
-    return _near(places, things, CONFIG.wire[1])
+    places = segments.canvas.places(segments.faint & ~grown(masks > 0.5, 1), [[0], [CONFIG.wire[0]]])
+    return _near(places.reshape(-1, 2), things, CONFIG.wire[1])
 
 
 def _near(places: np.ndarray, things: Sequence[Detection], reach: float) -> np.ndarray:
-    near = shapely.union_all([shapely.multipoints(t.outline).convex_hull.buffer(reach) for t in things])
-    return np.asarray(places[shapely.contains_xy(near, places)])
+    hulls = [shapely.linestrings(np.tile(thing.outline, (2, 1))).convex_hull for thing in things]
+    near = shapely.buffer(np.array(hulls, object), reach, quad_segs=4)
+    shapely.prepare(near)
+    return np.asarray(places[shapely.contains_xy(near[:, None], *places.T).any(0)])
 
 
 def _ceiling(thing: Detection, canvas: Canvas) -> float:
@@ -168,5 +169,5 @@ def _holes(segments: Segments, workspace: Workspace, width: float) -> np.ndarray
     holes &= segments.foreign < 0.5
     if segments.view.unseen is not None:
         holes &= ~segments.view.unseen[::2, ::2]
-    holes[holes] = workspace.clearance(canvas.to_points(canvas.pixels[holes])) > 0
+    holes[holes] = workspace.clearance(canvas.places(holes)) > 0
     return holes

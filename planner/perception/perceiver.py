@@ -121,9 +121,7 @@ class Perceiver:
 
         def is_near(mask: np.ndarray) -> bool:
             own = mask >= 0.5 * mask.max()
-            places = segments.canvas.to_points(
-                segments.canvas.pixels[own], np.outer((0, 1), segments.heights[own])
-            )
+            places = segments.canvas.places(own, np.outer((0, 1), segments.heights[own]))
             return bool(self._setup.workspace.clearance(places).max() > -self.config.rim)
 
         return replace(segments, masks=list(filter(is_near, segments.masks)))

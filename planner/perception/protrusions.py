@@ -14,7 +14,7 @@ import numpy as np
 from slotpush.core.geometry import rotate, wrap_angle
 from slotpush.planner.perception.detection import Detection
 from slotpush.planner.perception.registration import ASKEW
-from slotpush.planner.perception.segments import Segments, grown
+from slotpush.planner.perception.segments import Segments, grown, sampled
 
 
 @dataclass(frozen=True)
@@ -81,16 +81,7 @@ class Closeup:
     def read(self, picture: np.ndarray, places: np.ndarray, heights: np.ndarray | float) -> np.ndarray:
         """One of this closeup's pictures, at places (..., N, 2) of the table and these heights."""
         scale = len(picture) // len(self.mask)
-        pixels = ((self.canvas.to_pixels(places, heights) - self._corner + 0.5) * scale - 0.5).astype("f4")
-        values = cv2.remap(
-            picture,
-            pixels.reshape(-1, *pixels.shape[-2:]),
-            None,
-            cv2.INTER_LINEAR,
-            None,
-            cv2.BORDER_REPLICATE,
-        )
-        return np.asarray(values.reshape(*places.shape[:-1], *picture.shape[2:]))
+        return sampled(picture, (self.canvas.to_pixels(places, heights) - self._corner + 0.5) * scale - 0.5)
 
     def places(self, height: float) -> np.ndarray:
         """Where each pixel's ray is at this height."""
@@ -151,7 +142,8 @@ def _changes(now: Closeup, goal: Closeup, shift: np.ndarray) -> tuple[np.ndarray
         np.abs(a - a.clip(cv2.erode(b, _CROSS), cv2.dilate(b, _CROSS)))
         for a, b in ((now.image, image), (image, now.image))
     ]
-    changed, inside = np.max(steps, (0, 3)) > CONFIG.contrast, np.minimum(now.mask, mask) > 0.6
+    changed = np.maximum.reduce(cv2.split(np.maximum(*steps))) > CONFIG.contrast
+    inside = np.minimum(now.mask, mask) > 0.6
     edge = ~inside & grown(np.maximum(now.mask, mask) > 0.3, 2) & (now.others + others == 0)
     parts = cv2.morphologyEx((changed & edge).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
     rims = np.vstack([now.canvas.to_points(now.rim, middle), goal.canvas.to_points(goal.rim, middle) - shift])

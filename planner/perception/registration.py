@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.geometry import as_complex, depth_in, rotate
 from slotpush.planner.perception.detection import Detection
-from slotpush.planner.perception.segments import Segments, grown
+from slotpush.planner.perception.segments import Segments, grown, sampled
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,8 @@ class RegistrationConfig:
     """Lengths are in metres, across the line of sight."""
 
     points: int = 120  # of a rim, at most
-    rounds: int = 6
+    rounds: int = 6  # at most
+    settled: tuple[float, float] = (1e-4, 2e-3)  # a step that ends them; and in radians
     noise: float = 0.001  # of a point of a rim. One that misses by much more counts for little
     independent: float = 24.0  # a rim's points err together, and are worth this many
     crowded: float = 0.1  # the weight of a point beside something else, which may hide the true rim
@@ -55,11 +55,12 @@ class Silhouette:
         )
         mask = np.pad(found.mask, _PAD)[box]
         inside = (cv2.resize(mask, None, fx=_FINE, fy=_FINE) > 0.5 * mask.max()).view(np.uint8)
-        self._crowded = grown(np.pad(segments.others(found.mask), _PAD, constant_values=True)[box], 2)
+        others = np.pad(segments.others(found.mask), _PAD, constant_values=True)[box]
+        self._crowded = grown(others, 2).astype(np.float32)
         rim = np.vstack(cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
         pixels = (rim[:: len(rim) // CONFIG.points + 1] + 0.5) / _FINE - 0.5 + self._corner
         self._found, self._inside, self._pixels, self.measured = found, inside, pixels, found.measured
-        self.free = self._is_free(pixels)
+        self.free = sampled(self._crowded, pixels - self._corner) < 0.5
         self.crowding = 1 - float(self.free.mean())
 
     @cached_property
@@ -82,14 +83,8 @@ class Silhouette:
 
     def read(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At pixels (..., 2): the distance outside the rim, and whether nothing else shows near."""
-        fine = (self._local(pixels) + 0.5) * _FINE - 0.5
-        return map_coordinates(self._distance, fine, order=1, mode="nearest"), self._is_free(pixels)
-
-    def _is_free(self, pixels: np.ndarray) -> np.ndarray:
-        return np.asarray(~map_coordinates(self._crowded, self._local(pixels), order=0, mode="nearest"))
-
-    def _local(self, pixels: np.ndarray) -> np.ndarray:
-        return np.moveaxis(pixels - self._corner, -1, 0)[::-1]
+        local = pixels - self._corner
+        return sampled(self._distance, (local + 0.5) * _FINE - 0.5), sampled(self._crowded, local) < 0.5
 
 
 def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray:
@@ -115,8 +110,12 @@ def register(now: Silhouette, goal: Silhouette, turn: float, turns: bool = True)
         weights = np.where(free[0], 1, CONFIG.crowded) / (1 + np.square(misses[0] / scale))
         weights *= CONFIG.independent / len(weights) / CONFIG.noise**2
         information = (slopes * weights) @ slopes.T + prior
-        pose = pose - np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
-    (misses,), (free,) = _misses(now, goal, pose[None])
+        step = np.linalg.solve(information, slopes @ (weights * misses[0]) + prior @ (pose - first))
+        pose, misses, free = pose - step, misses[0] - step @ slopes, free[0]
+        if round_ > 1 and (np.abs(step) < np.repeat(CONFIG.settled, (2, 1))).all():
+            break
+    else:
+        (misses,), (free,) = _misses(now, goal, pose[None])
     variances = np.linalg.inv(information).diagonal()
     # Without depth a flat bottle can pass for a round one, so what does not turn gets no allowance.
     gap = max(CONFIG.gap, ASKEW * goal.heights.max() * (turns or now.measured))

@@ -90,6 +90,13 @@ def grown(pixels: np.ndarray, steps: int) -> np.ndarray:
     return cv2.dilate(pixels.view(np.uint8), np.ones((2 * steps + 1,) * 2, np.uint8)).view(bool)
 
 
+def sampled(picture: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Its values between pixels, at columns and rows (..., N, 2). Outside it, those of its edge."""
+    grid = pixels.astype(np.float32).reshape(-1, *pixels.shape[-2:])
+    values = cv2.remap(picture, grid, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return np.asarray(values.reshape(*pixels.shape[:-1], *picture.shape[2:]))
+
+
 def bodies(mask: np.ndarray) -> list[np.ndarray]:
     """Its separate parts, without the haze and the specks, which would count heavily in size and shape."""
     core = mask > 0.4

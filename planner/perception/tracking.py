@@ -175,8 +175,9 @@ class Tracker:
         fitting &= ~self._outbid(things, costs)
         costs = np.where(fitting, costs, np.maximum(costs, 10))
         # An object whose place is covered need not be any of the things.
-        covered = [self._remembered(k, scene, list(things.objects)) is not None for k in range(len(known))]
-        absent = np.where(np.diag(covered), self.config.unseen if self.expected else 5, 20)
+        absent = np.where(np.eye(len(known)), self.config.unseen if self.expected else 5, 20.0)
+        if (linear_sum_assignment(np.vstack([costs, absent]))[0] >= len(things)).any():  # asking is slow
+            absent[[not self._remembered(k, scene, list(things.objects)) for k in range(len(known))]] = 20
         pairs = zip(*linear_sum_assignment(np.vstack([costs, absent])), strict=True)
         partners = {int(k): int(row) for row, k in pairs if row < len(things) and fitting[row, k]}
         shown, spare = (

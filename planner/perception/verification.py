@@ -79,7 +79,7 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
     staying = sum((thing.mask for thing in reference.obstacles), present)
     left = _standing(now.view) & explained & ~grown(staying > 0.3, 3) & ~outside
     if (pixels := differences(now.view, then.view, explained | outside) | left).any():
-        places = now.canvas.to_points(now.canvas.pixels[pixels])
+        places = now.canvas.places(pixels)
         x, y = places[len(places) // 2]
         raise Refusal(
             Code.OBJECTS_DIFFER,

@@ -26,7 +26,7 @@ WIDE_EFFORTS = (
 ENOUGH_GAIN = 0.005  # m of cost
 # What needs this many metres is stirred, with its neighbours; by this many; and at this worth for each.
 STIR = (0.01, 0.04, 2.0)
-SAME_OUTCOME = 0.005  # m
+UNTOUCHED = 0.001  # m that a run-up may be predicted to move anything
 CONFIRMATIONS = 6  # searches, before the arm is taken to have no way
 WARM_STARTS = 3  # for each object
 
@@ -131,19 +131,26 @@ def lengthened(choice: Choice, problem: Problem) -> Choice:
     (push, poses, aimed, _), sampler = choice, problem.sampler
     if aimed is None:
         return choice
-    for longer, after in _vetted(problem, sampler.run_ups(push), aimed):
-        if np.abs(after - poses)[:, :2].max() < SAME_OUTCOME:
-            push, poses = longer, after
+    for longer, after in _vetted(problem, sampler.run_ups(push), aimed, until=push[:2]):
+        if np.abs(after - sampler.scene.poses)[:, :2].max() < UNTOUCHED:
+            push = longer
             break
     push, _ = next(_vetted(problem, sampler.follow_throughs(push), aimed), (push, poses))
-    return choice._replace(push=push, poses=poses)
+    return choice._replace(push=push)
 
 
-def _vetted(problem: Problem, pushes: np.ndarray, aimed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Those of these allowed strokes whose predicted outcome is allowed too, each with that outcome."""
+def _vetted(
+    problem: Problem, pushes: np.ndarray, aimed: int, until: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Those of these allowed strokes whose predicted outcome is allowed too, each with that outcome.
+
+    Where the rest is known, only the part `until` a point is predicted.
+    """
     if len(pushes):
         poses, objects = problem.sampler.scene.poses[None].repeat(len(pushes), 0), np.full(len(pushes), aimed)
-        after, error = problem.dynamics(poses, pushes)
+        parts = pushes.copy()
+        parts[:, 2:] = pushes[:, 2:] if until is None else until
+        after, error = problem.dynamics(poses, parts)
         allowed = problem.sampler.allowed_outcome(poses, pushes, after, objects, error)
         yield from zip(pushes[allowed], after[allowed], strict=True)
 

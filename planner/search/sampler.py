@@ -127,7 +127,7 @@ class PushSampler:
         if segments is not None and hazards is not None:
             # The footprint of what the frame's edge cuts is a guess, so all that shows of it counts too.
             points += [
-                segments.canvas.to_points(segments.canvas.pixels[found.mask > 0.5])
+                segments.canvas.places(found.mask > 0.5)
                 for found in self.scene.obstacles
                 if segments.canvas.eye is None and self.setup.workspace.clearance(found.outline).min() < 0
             ]

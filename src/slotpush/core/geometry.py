@@ -58,7 +58,7 @@ def as_complex(points: np.ndarray) -> np.ndarray:
 
 def beside(offsets: np.ndarray, along: np.ndarray) -> np.ndarray:
     """`distance_to_segment` for complex points, measured from the segment's start."""
-    share = (offsets / (along + 1e-7)).real
+    share = (offsets * (1 / (along + 1e-7))).real  # there are fewer segments, and dividing is slow
     return np.abs(offsets - np.minimum(np.maximum(share, 0), 1) * along)
 
 

@@ -32,17 +32,23 @@ class Canvas:
 
     def to_pixels(self, points: np.ndarray, height: ArrayLike = 0.0) -> np.ndarray:
         """Points (..., 2) at these heights (...) -> column and row. Pixel centres are whole."""
-        matrix = self._projection
-        seen = points @ matrix[:, :2].T + (np.asarray(height)[..., None] * matrix[:, 2] + matrix[:, 3])
-        return seen[..., :2] / np.maximum(seen[..., 2:], 1e-6)
+        # numpy is slow along an axis of two or three, so each coordinate is an array of its own.
+        across, down, depth = _mapped(self._projection, points[..., 0], points[..., 1], height)
+        depth = np.maximum(depth, 1e-6)
+        return _paired(across / depth, down / depth)
 
     def to_points(self, pixels: np.ndarray, height: ArrayLike = 0.0) -> np.ndarray:
         """The inverse of `to_pixels`."""
         if self.eye is None:
             return (pixels - self._middle) @ (self.axes[:2, :2] * [[self.pitch], [-self.pitch]]) + self.centre
-        rays = self.rays(pixels)
-        drop = (self.eye[2] - np.asarray(height))[..., None]
-        return self.eye[:2] + rays[..., :2] * drop / np.maximum(-rays[..., 2:], _HORIZON)
+        x, y, z = _mapped(self._back_projection.T, pixels[..., 0], pixels[..., 1])
+        reach = (self.eye[2] - np.asarray(height)) / np.maximum(-z, _HORIZON)
+        return _paired(self.eye[0] + x * reach, self.eye[1] + y * reach)
+
+    def places(self, flags: np.ndarray, height: ArrayLike = 0.0) -> np.ndarray:
+        """The points (..., N, 2) that the flagged pixels (H, W) show at these heights (..., N)."""
+        rows, columns = np.divmod(np.flatnonzero(flags), self.shape[1])
+        return self.to_points(_paired(columns, rows), height)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """From the eye through these pixels, (..., 3). Each advances one metre square to the picture."""
@@ -92,3 +98,17 @@ class Canvas:
     @cached_property
     def _back_projection(self) -> np.ndarray:
         return np.linalg.inv(self._projection[:, :3]).T
+
+
+def _mapped(matrix: np.ndarray, *coordinates: ArrayLike) -> np.ndarray:
+    """(3, ...): a matrix times these coordinates (...) and a 1."""
+    planes = np.ones((len(coordinates) + 1, *np.broadcast(*coordinates).shape))
+    for row, values in enumerate(coordinates):
+        planes[row] = values
+    return (matrix @ planes.reshape(len(planes), -1)).reshape(3, *planes.shape[1:])
+
+
+def _paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    pairs = np.empty((*first.shape, 2))
+    pairs[..., 0], pairs[..., 1] = first, second
+    return pairs
