@@ -20,7 +20,7 @@ from slotpush.world_model.layers import mlp
 ORDERS = push_frame.CODE_ORDERS[:4]  # of the hidden numbers, which turn with their object
 HIDDEN = 2 * len(ORDERS)
 MEASUREMENTS = 3  # from one push
-FADE = 0.9  # what a push leaves of the earlier ones' evidence, since an object's load may change
+FADE = 0.96  # what a push leaves of the earlier ones' evidence, since an object's load may change
 SURE = 0.8  # a row whose binding is weaker than this could be a twin's, and is not used
 NEAR = 0.03  # m; from this far, a row's last place says nothing of which slot is its object
 WIDTH = 96

@@ -109,7 +109,8 @@ def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray
     """The table (N, 2) under a wire or a key, which shows beside a thing but too faintly for its mask."""
     assert segments.faint is not None
     masks = sum((thing.mask for thing in things), 0 * segments.foreign)
-    places = segments.canvas.places(segments.faint & ~grown(masks > 0.5, 1), [[0], [CONFIG.wire[0]]])
+    faint = segments.faint & ~grown(masks > 0.5, 1)
+    places = segments.canvas.places(faint, np.array([[0], [CONFIG.wire[0]]]))
     return _near(places.reshape(-1, 2), things, CONFIG.wire[1])
 
 

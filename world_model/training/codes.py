@@ -298,7 +298,7 @@ def _remembered(count: int, length: int, normal: Normal) -> Tensor:
     draw = normal(count, length, 1)
     steps = torch.arange(length, device=draw.device)
     age = (steps[:, None] - steps - 1) % length
-    return FADE**age * (age < (draw + 1).exp().clamp(max=length - 1)) * (draw > BLANK)
+    return FADE**age * (age < (1.4 * draw + 1).exp().clamp(max=length - 1)) * (draw > BLANK)
 
 
 def _binding_loss(model: WorldModel, batch: Batch, normal: Normal) -> Tensor:

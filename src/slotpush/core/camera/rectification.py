@@ -49,12 +49,15 @@ class Resampler:
         needed = max(float(np.nan_to_num(step).max()) for step in steps) / SAMPLE_SPACING or 1
         self._size = tuple(np.round(size * min(1, MAX_SAMPLES / needed)).astype(int).tolist())
         fine = sources(min(int(np.ceil(needed)), MAX_SAMPLES), self._size / size).copy()
-        self._maps = cv2.convertMaps(cv2.patchNaNs(fine, 0), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+        cv2.patchNaNs(fine, 0)
+        self._whole, self._fraction = cv2.convertMaps(fine[..., 0], fine[..., 1], cv2.CV_16SC2)
         cv2.patchNaNs(self._centres, -9)
 
     def __call__(self, frame: Image, fill: bool = True) -> Image:
         shrunk = cv2.resize(frame, self._size, interpolation=cv2.INTER_AREA)
-        fine = cv2.remap(shrunk, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        fine = cv2.remap(
+            shrunk, self._whole, self._fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
         image = np.asarray(cv2.resize(fine, self._shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
         if self.unseen.any():
             seen = image[::8, ::8][~self.unseen[::8, ::8]]
