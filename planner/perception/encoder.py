@@ -242,7 +242,8 @@ def _thin_parts(found: Detection, segments: Segments) -> np.ndarray:
         mask.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     )
     thin = mask & ~body.view(bool) & ~grown(segments.others(found.mask), 2)
-    beyond = thin & ~grown(found.silhouette(canvas), 2)
+    # With no calibration the silhouette is the top's, and a wall may show beside that.
+    beyond = thin & ~grown(found.silhouette(canvas), 2 if canvas.eye else 4)
     if beyond.sum() < 3:
         return np.zeros((0, 2))
     rows, columns = np.nonzero(thin & grown(beyond, side // 2))

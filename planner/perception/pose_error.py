@@ -11,8 +11,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from slotpush.core.camera.canvas import Canvas
 from slotpush.core.geometry import as_complex, wrap_angle
-from slotpush.planner.perception.detection import Detection, evenly
+from slotpush.planner.perception.detection import Detection, evenly, polygon
 from slotpush.planner.perception.protrusions import Closeup, telling_turn
 from slotpush.planner.perception.registration import Fit, Silhouette, register
 from slotpush.planner.perception.scene import Scene
@@ -27,6 +28,9 @@ class PoseErrorConfig:
     unmatched: tuple[float, float, float] = (0.03, 0.11, 0.4)
     crowding: tuple[float, float] = (0.08, 0.35)  # of a rim beside others, from which it shows less of itself
     areas: tuple[float, float] = (0.6, 0.85)  # the ratios of two masks between which their middles gain trust
+    middle: float = 0.35  # the most that they then count for beside depth
+    # The share of what one footprint lacks of another that lies behind it; and the most metres that makes.
+    behind: tuple[float, float] = (0.6, 0.015)
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     tries: int = 3
     # A turn cannot be confirmed if this many tolerances of it fit alike. From this range, the thing is round.
@@ -197,7 +201,7 @@ class PoseErrors:
         """Where goal k wants an object. A height is the least exact part of a place, so it is left out.
 
         One that shows whole in both pictures is compared by its middle, and any other by its top. A turn
-        shifts the middle, so a top that depth has measured counts for half.
+        shifts the middle, so footprints that depth has placed count for more.
         """
         found, wanted = scene.objects[row], self.goal.objects[k]
         assert scene.segments is not None
@@ -210,7 +214,8 @@ class PoseErrors:
         tops = canvas.to_points(np.array([found.top, wanted.top]), found.height)
         by_middle, by_top = (there - here for here, there in (shown, tops))
         if found.measured and wanted.measured:
-            by_middle, by_top = ((by_top + way) / 2 for way in (by_middle, wanted.slot[:2] - found.slot[:2]))
+            by_top = wanted.slot[:2] - found.slot[:2] + _unseen_back(found, wanted, canvas)
+            by_middle = by_top + CONFIG.middle * (by_middle - by_top)
         crowding = max(
             self._sight(scene, row).silhouette.crowding, self._sight(self.goal, k).silhouette.crowding
         )
@@ -225,6 +230,15 @@ class PoseErrors:
         if key not in self._sights or self._sights[key].found.mask is not found.mask:
             self._sights[key] = _Sight(found, scene.segments)
         return self._sights[key]
+
+
+def _unseen_back(found: Detection, wanted: Detection, canvas: Canvas) -> np.ndarray:
+    """What to add to the way between two centroids, since a thing that is seen end on hides its length."""
+    away, (share, most) = canvas.lean(wanted.slot[:2]), CONFIG.behind
+    away /= np.linalg.norm(away) + 1e-9
+    now, then = (polygon(each.outline).area for each in (found, wanted))
+    width = np.ptp((found if now < then else wanted).outline @ (-away[1], away[0]))
+    return away * np.clip(share * (now - then) / (2 * width + 1e-9), -most, most)
 
 
 def _is_there(found: Detection, pose: np.ndarray, tolerances: np.ndarray) -> bool:

@@ -15,7 +15,8 @@ OBSTRUCTION_WEIGHT = 0.5
 EDGE_ROOM = 0.03  # m; nearer the edge, the pusher cannot get behind an object
 REGION_ROOM = 0.02  # m between a keep-out region and an object that passes it
 EDGE_WEIGHT = 3.0
-WALL_LANE, WALL_WEIGHT = 0.08, 1.0  # m from its goal at a wall, at which an object passes others there
+WALL_LANE = 0.08  # m from its goal at a wall, at which an object passes others there
+WALL_TURN = 0.2  # rad that pressing an object to a wall takes out
 
 
 def total(costs: Sequence[Cost]) -> Cost:
@@ -75,7 +76,10 @@ def near_edge(assignment: Assignment, radii: np.ndarray, workspace: Workspace) -
 
 
 def square_to_walls(assignment: Assignment, radii: np.ndarray, walls: Sequence[KeepOut]) -> Cost:
-    """An object with a goal at a wall comes abreast of it first. At the wall, others would be in the way."""
+    """An object with a goal at a wall comes abreast of it first, and is turned on its way.
+
+    At the wall, others would be in the way, and a turn takes several strokes.
+    """
     goals, normals = assignment.poses[:, :2], np.zeros(len(radii), np.complex64)
     for wall in walls:
         ways = as_complex(np.clip(goals, *wall.corners[[0, 2]]) - goals)
@@ -84,7 +88,9 @@ def square_to_walls(assignment: Assignment, radii: np.ndarray, walls: Sequence[K
 
     def cost(poses: np.ndarray) -> np.ndarray:
         ways = (as_complex(goals) - as_complex(poses)) * normals.conj()
-        return WALL_WEIGHT * (np.minimum(np.abs(ways.imag), WALL_LANE) - ways.real.clip(0)).clip(0).sum(1)
+        aside = (np.minimum(np.abs(ways.imag), WALL_LANE) - ways.real.clip(0)).clip(0)
+        askew = (assignment.apart(poses)[1] - WALL_TURN).clip(0) * radii * np.abs(normals)
+        return (aside + askew).sum(1)
 
     return cost
 
