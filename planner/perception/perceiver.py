@@ -210,8 +210,9 @@ class Perceiver:
         """
         wholes: list[Detection] = []
         piled: set[int] = set()
-        spare = most is None or len(things) > most
+        inside = [thing for thing in things if not self._is_outside(thing, segments)]
         for thing in sorted(things, key=lambda thing: (not thing.is_object, -thing.mask.sum())):
+            spare = most is None or len(inside) > most or thing not in inside
             for row, whole in sorted(enumerate(wholes), key=lambda each: _seam(thing, each[1], segments)):
                 share = max(overlap(whole, thing), _standing_on(thing, whole, segments))
                 shared, same = share > self.config.overlap, share > self.config.same

@@ -156,6 +156,9 @@ class Tracker:
             for mask in segments.masks
             if mask[~grown(taken, 1)].sum() >= LEAST_AREA / 2
         ]
+        # What stands round the workspace would pass for the objects that are lacking.
+        clutter = [mask for mask in masks if any(_alike(mask, t.mask) for t in before.obstacles)]
+        masks = [mask for mask in masks if not any(mask is each for each in clutter)]
         if self.last is None and segments.canvas.eye is not None:
             masks = as_before(masks, staying)
         elif self.expected and segments.canvas.eye is not None:
@@ -165,7 +168,8 @@ class Tracker:
         masks = as_expected(
             masks, expected, np.r_[np.ones(len(staying)), fills], self.config.astray / segments.canvas.pitch
         )
-        return kept, as_large_as(masks, np.array(areas)) if segments.canvas.eye is None else masks
+        masks = as_large_as(masks, np.array(areas)) if segments.canvas.eye is None else masks
+        return kept, [*masks, *clutter]
 
     def match(self, scene: Scene) -> Scene:
         """The known objects in a scene. One that does not show may be taken to be hidden."""
@@ -340,6 +344,10 @@ class Tracker:
         reason = "The goal has other objects than the scene: nothing in it looks like the one at "
         reason += f"({x:.3f}, {y:.3f})."
         return Refusal(Code.OBJECTS_DIFFER, reason, pixels, scene)
+
+
+def _alike(a: np.ndarray, b: np.ndarray) -> bool:
+    return bool(np.vdot(a, b) > 0.5 * max(a.sum(), b.sum()))
 
 
 def _cover(things: list[Detection]) -> float:

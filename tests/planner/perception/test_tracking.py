@@ -134,3 +134,18 @@ def test_a_reading_that_a_push_left_unchanged_is_kept_only_while_it_still_shows(
     tracker.expect(np.r_[scene.poses[0, :2], poses[0, :2]], poses, planner.setup.pusher.tool)
     masks = [shown * scene.objects[0].mask, scene.objects[1].mask]
     assert len(tracker.attend(replace(scene.segments, masks=masks))[0]) == kept
+
+
+def test_clutter_at_the_rim_does_not_stand_in_for_an_object_that_was_read_with_another(lay, planner):
+    def scene(x, gap):
+        pair = ("green_square", x, 0, 0), ("red_disc", x + gap, 0, 0)
+        return planner.goal_from_image(lay(*pair, ("purple_hexagon", 0.305, 0.2, 0))).scene
+
+    before, after = scene(-0.1, 0.1), scene(0, 0.06)
+    assert len(before) == 2 and len(before.obstacles) == 1
+    tracker, poses = Tracker(before), before.poses.copy()
+    tracker.accept(before)
+    poses[:, 0] = np.where(poses[:, 0] < -0.05, 0, 0.06)
+    tracker.expect(np.array([-0.15, 0, -0.03, 0]), poses, planner.setup.pusher.tool)
+    merged = [sum(thing.mask for thing in after.objects), after.obstacles[0].mask]
+    assert len(tracker.attend(replace(after.segments, masks=merged))[1]) == 3
