@@ -25,7 +25,6 @@ from slotpush.planner.plan import Code, Refusal
 class AssignmentConfig:
     twins: float = 0.075  # objects of one symmetry, and no more unlike than this, may take each other's goals
     different: float = 0.3  # two readings that are more unlike than this are not of one object
-    unmoved: tuple[float, float] = (0.004, 0.12)  # two that lie within these metres may differ by this more
     # The planner stops inside the tolerance by what its own estimate may be off, in metres and radians: more
     # for an object that looks less like its goal or whose outline is unsure, and at most a share of
     # the tolerance.
@@ -288,11 +287,14 @@ def _find_all(
 
 
 def _under(seen: SeenObject, scene: Scene) -> list[int]:
-    """The rows whose centroids lie in what was observed."""
+    """The rows that lie in what was observed: in its footprint, or in its pixels."""
     if len(seen.outline) < 3:
         return []
     footprint = polygon(np.add(seen.outline, (seen.x, seen.y)))
-    return [k for k, pose in enumerate(scene.poses) if shapely.contains_xy(footprint, *pose[:2])]
+    under = shapely.contains_xy(footprint, *scene.poses[:, :2].T)
+    if seen._detection and seen._detection.mask.shape == scene.objects[0].mask.shape:
+        under |= [np.vdot(each.mask, seen._detection.mask) > each.mask.sum() / 2 for each in scene.objects]
+    return np.flatnonzero(under).tolist()
 
 
 def _gaps(place: At | SeenObject, scene: Scene) -> np.ndarray:
@@ -338,14 +340,13 @@ def _find_seen(wanted: SeenObject, scene: Scene, rows: list[int]) -> tuple[int, 
     """The row and the yaw now of an entry from `observe`. Of twins, the one nearest to where that was."""
     found = wanted._detection or replace(scene.objects[0], slot=wanted.slot, descriptor=None)
     turn, unlike = (m[0] for m in scene.of([found]).compare(scene))
-    distance = np.linalg.norm(scene.poses[:, :2] - (wanted.x, wanted.y), axis=1)
-    allowed = CONFIG.different + CONFIG.unmoved[1] * (distance < CONFIG.unmoved[0])
-    alike = [row for row in rows if unlike[row] <= allowed[row]]
+    alike = [row for row in rows if unlike[row] <= CONFIG.different]
     if not alike:
         raise Refusal(
             Code.OBJECTS_DIFFER,
             f"The goal's object, seen at ({wanted.x:.3f}, {wanted.y:.3f}), "
             "is not on the table or has two targets.",
         )
+    distance = np.linalg.norm(scene.poses[:, :2] - (wanted.x, wanted.y), axis=1)
     row = min(alike, key=lambda k: (max(unlike[k], CONFIG.twins), distance[k]))
     return row, wanted.yaw + float(turn[row])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -78,3 +80,12 @@ def test_a_region_that_cannot_hold_them_is_refused_before_any_push(lay, planner,
 def test_a_mistake_is_named(objects, polygon, cause):
     with pytest.raises(SlotpushError, match=cause):
         Inside(objects, polygon)
+
+
+def test_an_entry_that_shows_two_pieces_stands_for_both(lay, planner):
+    image = lay(("green_square", 0.12, -0.05, 0), ("red_disc", -0.05, 0, 0), ("cyan_u", 0.12, 0.04, 0))
+    disc, *others = sorted(planner.observe(image), key=lambda seen: seen.x)
+    first = others[0]._detection
+    both = replace(others[0], _detection=replace(first, mask=first.mask + disc._detection.mask))
+    assert planner.plan(image, planner.goal_from_targets([Inside(others, BIN)])).status == "reached"
+    assert planner.plan(image, planner.goal_from_targets([Inside([both, others[1]], BIN)])).status == "push"
