@@ -78,7 +78,9 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
     # Where an object has left, the colours must differ. Depth still shows whether the table is bare there.
     staying = sum((thing.mask for thing in reference.obstacles), present)
     left = _standing(now.view) & explained & ~grown(staying > 0.3, 3) & ~outside
-    if (pixels := differences(now.view, then.view, explained | outside) | left).any():
+    # What was read as an object at first, and then let go, is no shadow if it has left.
+    bodies = sum((thing.mask for thing in reference.obstacles if thing.is_object), 0 * present) > 0.3
+    if (pixels := differences(now.view, then.view, explained | outside, grown(bodies, 1)) | left).any():
         places = now.canvas.places(pixels)
         x, y = places[len(places) // 2]
         raise Refusal(
@@ -159,10 +161,11 @@ def _hues(image: np.ndarray) -> np.ndarray:
     return np.asarray(levels / levels.sum(2, keepdims=True))
 
 
-def differences(now: View, then: View, ignored: np.ndarray) -> np.ndarray:
+def differences(now: View, then: View, ignored: np.ndarray, bodies: np.ndarray | bool = False) -> np.ndarray:
     """The segmenter's pixels at which a thing has come or gone.
 
     Light changes smoothly, or as a shadow: that is grey, and joins what casts it, which is among `ignored`.
+    No change within `bodies` is put down to a shadow.
     """
     pitch = 2 * now.canvas.pitch
     ratio, noise = _contrast(now.image, then.image, ignored, pitch)
@@ -176,7 +179,7 @@ def differences(now: View, then: View, ignored: np.ndarray) -> np.ndarray:
     dim = (grey > 0.5 * least) | _in_shade(now.image, ignored) | _in_shade(then.image, ignored)
     regions = np.asarray(cv2.connectedComponents(grown(dim, 1).view(np.uint8))[1], int)
     shadows = np.isin(regions, regions[grown(ignored, 1)])
-    changed = sharp & (colored | ((grey > least) & ~shadows))
+    changed = sharp & (colored | ((grey > least) & (bodies | ~shadows)))
     if now.height_map is not None and then.height_map is not None:
         steps = np.abs(now.height_map - then.height_map) > 1.2 * raised_above(now.height_map)
         changed |= cv2.erode(steps.view(np.uint8), np.ones((3, 3), np.uint8))[::2, ::2] > 0
