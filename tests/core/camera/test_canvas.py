@@ -36,3 +36,11 @@ def test_a_facing_canvas_is_a_pinhole_view_of_its_centre(seed):
     np.testing.assert_allclose(canvas.to_pixels(np.array(centre)), (59.5, 49.5), atol=1e-9)
     step = np.append(centre, 0) + 0.002 * canvas.axes[0]
     np.testing.assert_allclose(canvas.to_pixels(step[:2], step[2]), (60.5, 49.5), atol=1e-9)
+
+
+@pytest.mark.parametrize("eye", [None, (0.1, -0.6, 0.8)])
+def test_the_places_of_flagged_pixels_appear_at_those_pixels(eye):
+    canvas, heights = Canvas((12, 20), 0.01, turn=0.3, eye=eye), np.array([[0], [0.1]])
+    flags = np.random.default_rng(0).random(canvas.shape) < 0.3
+    pixels = canvas.to_pixels(canvas.places(flags, heights), heights)
+    np.testing.assert_allclose(pixels, [canvas.pixels[flags]] * 2, atol=1e-6)

@@ -1,9 +1,12 @@
 """Near its goal, an object is registered with itself."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from slotpush.planner import Planner
+from slotpush.planner.perception.pose_error import _unseen_back
 from slotpush.sim.objects.assemblies import _joined, _mug
 
 
@@ -59,3 +62,12 @@ def test_a_handle_that_shows_past_the_edge_is_a_difference_even_if_it_is_not_joi
     tabletop.parts["handled"] = _joined(_mug(0.11, np.random.default_rng(5)))
     goal = planner.goal_from_image(tabletop(("handled", 0, 0.24, 1.57)))
     assert planner.plan(tabletop(("handled", 0, 0.24, turn)), goal).status != "reached"
+
+
+def test_what_a_footprint_lacks_of_its_goals_is_taken_to_lie_behind_it(planner, tabletop):
+    (wanted,) = planner.goal_from_image(tabletop(("soap", 0, 0, 0))).scene.objects
+    canvas, box = planner.model.encoder.canvas, np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.03
+    whole, short = (replace(wanted, outline=box * (1, share)) for share in (1, 0.5))
+    away = canvas.lean(wanted.slot[:2])
+    assert _unseen_back(short, whole, canvas) @ away < 0 < _unseen_back(whole, short, canvas) @ away
+    assert not _unseen_back(whole, whole, canvas).any()

@@ -41,7 +41,8 @@ def test_only_an_unfinished_object_gains_by_coming_nearer(off, gains):
 def test_an_object_keeps_off_a_wall_until_it_is_abreast_of_its_goal():
     cost = costs.square_to_walls(WANTED, RADII, [KeepOut(0.22, -0.25, 0.24, 0.25)])
     assert cost(moved(0, 0.2, 0.06, 0)) > cost(moved(0, 0.17, 0.06, 0)) > 0
-    assert cost(moved(0, 0.19, 0, 0)) + cost(moved(1, 0.2, 0.1, 0)) == pytest.approx(0, abs=1e-6)
+    assert cost(moved(0, 0.19, 0, 0.4)) + cost(moved(1, 0.2, 0.1, 0)) == pytest.approx(0, abs=1e-6)
+    assert cost(moved(0, 0.1, 0, 1.5)) > cost(moved(0, 0.1, 0, 1)) > 0 == cost(moved(2, -0.2, -0.2, 1))
 
 
 def test_an_object_on_anothers_path_obstructs_it():
