@@ -32,6 +32,7 @@ class AssignmentConfig:
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
     deviations: float = 3.0  # of a registration's expected error, in place of those
+    turned_round: float = 0.0015  # m more for a symmetric thing, whose two ends are never quite alike
     margin_share: float = 0.45
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
@@ -198,6 +199,7 @@ class GoalSlots:
         for row, error in enumerate(measured):
             if error.errors is not None:
                 margins[row] = CONFIG.margins + CONFIG.deviations * error.errors
+                margins[row, 0] += CONFIG.turned_round * (error.symmetry != 1)
         return margins
 
 
