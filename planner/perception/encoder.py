@@ -42,11 +42,10 @@ TOP_DOWN_PIXELS = 352  # from above, only the pixels part a thin object from its
 THIN = 0.024  # m
 LEVELS = np.array([0.5, 0.35, 0.65, 0.2, 0.8, 0.05, 0.95])  # of its object's height, at which a part may be
 BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side's, and noisy
-# How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. The more that
-# a view shows, the more surely a true seam is seen, and the backbone sees it best.
-# The last is the most that it need be when the objects' count is known.
-SEAMS = {False: (0.45, 0.45, 0.55, 0.35), True: (0.3, 0.62, 0.7, 0.42)}
-PILES = (3, 3, 5)  # slots that touch, from which they are taken to be a pile. Depth shows the seams of a few
+# How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. From above, a
+# T or a cross looks like bars that touch. The last is the most that it need be when the count is known.
+SEAMS = {False: (0.6, 0.45, 0.55, 0.35), True: (0.3, 0.62, 0.7, 0.42)}  # without the backbone, and with it
+PILES = (5, 3, 5)  # slots that touch, from which they are taken to be a pile
 SURER = 0.25  # and this much more, if that leaves too many objects
 
 
