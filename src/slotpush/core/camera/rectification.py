@@ -44,24 +44,19 @@ class Resampler:
 
         self._centres = centres = sources(1, np.ones(2)).copy()
         self.unseen = ~((centres >= -0.5) & (centres <= size - 0.5)).all(2)
-        self._outside = np.nonzero(self.unseen)
         steps = [np.linalg.norm(np.diff(centres[::8, ::8], axis=axis), axis=-1) / 8 for axis in (0, 1)]
         needed = max(float(np.nan_to_num(step).max()) for step in steps) / SAMPLE_SPACING or 1
         self._size = tuple(np.round(size * min(1, MAX_SAMPLES / needed)).astype(int).tolist())
-        fine = sources(min(int(np.ceil(needed)), MAX_SAMPLES), self._size / size).copy()
-        cv2.patchNaNs(fine, 0)
-        self._whole, self._fraction = cv2.convertMaps(fine[..., 0], fine[..., 1], cv2.CV_16SC2)
+        self._map = sources(min(int(np.ceil(needed)), MAX_SAMPLES), self._size / size).copy()
+        cv2.patchNaNs(self._map, 0)
         cv2.patchNaNs(self._centres, -9)
 
     def __call__(self, frame: Image, fill: bool = True) -> Image:
         shrunk = cv2.resize(frame, self._size, interpolation=cv2.INTER_AREA)
-        fine = cv2.remap(
-            shrunk, self._whole, self._fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
+        fine = cv2.remap(shrunk, self._map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         image = np.asarray(cv2.resize(fine, self._shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
         if self.unseen.any():
-            seen = image[::8, ::8][~self.unseen[::8, ::8]]
-            image[self._outside] = np.median(seen, axis=0) if fill else 0
+            image[self.unseen] = np.median(image[::2, ::2][~self.unseen[::2, ::2]], axis=0) if fill else 0
         return image
 
     def nearest(self, frame: np.ndarray) -> np.ndarray:
