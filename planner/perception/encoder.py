@@ -45,7 +45,7 @@ BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. From above, a
 # T or a cross looks like bars that touch. The last is the most that it need be when the count is known.
 SEAMS = {False: (0.6, 0.45, 0.55, 0.35), True: (0.3, 0.62, 0.7, 0.42)}  # without the backbone, and with it
-PILES = (5, 3, 5)  # slots that touch, from which they are taken to be a pile
+PILES = (3, 3, 5)  # slots that touch, from which they are taken to be a pile. Depth shows the seams of a few
 SURER = 0.25  # and this much more, if that leaves too many objects
 
 
