@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import rclpy
 import yaml
 from controller import NAME, PARK, TIP, TOOL, URDF, Controller
 from launcher import SETUP
@@ -78,12 +79,18 @@ def descend(arm, controller, speed=0.02):
 
 
 def on_the_way_down(controller, act):
-    def wait():
-        while controller.robot.tip()[2] > 0.09:
+    def wait(robot):
+        """It ends with the table that it was set for, so that one test's failure is not another's."""
+        while True:
+            with controller.lock:
+                if controller.robot is not robot:
+                    return
+                if robot.tip()[2] <= 0.09:
+                    break
             time.sleep(0.01)
         act()
 
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=wait, args=[controller.robot], daemon=True).start()
 
 
 def assert_stopped(controller):
@@ -135,6 +142,19 @@ def test_a_path_that_the_controller_does_not_finish_is_named(cell, key, value, w
         descend(arm, controller)
     controller.scaling = 1.0
     assert_stopped(controller)
+
+
+def test_an_answer_that_comes_before_rclpy_has_noted_the_request_is_not_lost(cell, monkeypatch):
+    class Late(rclpy.task.Future):
+        def __init__(self):
+            time.sleep(0.3)
+            super().__init__()
+
+    _, controller, arm = cell
+    controller.lay(0)
+    monkeypatch.setattr("rclpy.action.client.Future", Late)
+    descend(arm, controller, speed=0.2)
+    assert controller.robot.tip()[2] < 0.02
 
 
 def test_a_slowed_robot_has_all_the_time_that_it_needs(cell):

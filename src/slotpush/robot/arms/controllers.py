@@ -1,11 +1,13 @@
 """The two ways into ros2_control's trajectory controller, and finding the one that drives these joints."""
 
+import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from rclpy.action import ActionClient
 from rclpy.duration import Duration
 from trajectory_msgs.msg import JointTrajectory
 
@@ -40,15 +42,29 @@ class Topic:
         self._publisher.wait_for_all_acked(Duration(seconds=ANSWER))  # a stop may still be on its way
 
 
+class _Client(ActionClient):
+    """rclpy notes a request only after sending it, and drops an answer that its thread takes before that.
+
+    So whoever asks from another thread holds `asking`.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        self.asking = threading.Lock()
+        super().__init__(*arguments)
+
+    def take_data(self) -> Any:
+        with self.asking:
+            return super().take_data()
+
+
 class Action:
     """FollowJointTrajectory. A goal names no tolerances, so those of the controller's own settings apply."""
 
     def __init__(self, node: Any, controller: str) -> None:
         from control_msgs.action import FollowJointTrajectory
-        from rclpy.action import ActionClient
 
         self.name, self._goal = controller, FollowJointTrajectory.Goal
-        self._client = ActionClient(node, FollowJointTrajectory, controller + ACTION)
+        self._client = _Client(node, FollowJointTrajectory, controller + ACTION)
         self._sent: list[Any] = []  # the futures of the last path and of the stop after it
         self._result: Any = None
         self._asked = 0.0
@@ -58,7 +74,8 @@ class Action:
 
     def send(self, trajectory: JointTrajectory) -> None:
         """A controller that takes a goal drops the one before."""
-        self._sent = [*self._sent[-1:], self._client.send_goal_async(self._goal(trajectory=trajectory))]
+        with self._client.asking:
+            self._sent = [*self._sent[-1:], self._client.send_goal_async(self._goal(trajectory=trajectory))]
         self._result, self._asked = None, time.monotonic()
         for before in self._sent[:-1]:  # some take no goal while they have one, and must stop all the same
             self._sent[-1].add_done_callback(partial(_cancel_unless_replaced, before))
@@ -74,7 +91,8 @@ class Action:
                 f"{self.name} rejected the path. It is inactive, or its joints are not the URDF's. "
                 "`ros2 control list_controllers` shows its state, and its log gives the reason."
             )
-        self._result = self._result or handle.get_result_async()
+        with self._client.asking:
+            self._result = self._result or handle.get_result_async()
         if not self._result.done():
             return False
         status, result = self._result.result().status, self._result.result().result
