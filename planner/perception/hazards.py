@@ -116,7 +116,7 @@ def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray
 
 def _near(places: np.ndarray, things: Sequence[Detection], reach: float) -> np.ndarray:
     hulls = [shapely.linestrings(np.tile(thing.outline, (2, 1))).convex_hull for thing in things]
-    near = shapely.buffer(np.array(hulls, object), reach, quad_segs=4)
+    near = shapely.buffer(np.array(hulls, object), 1.02 * reach, quad_segs=4)  # its corners are cut
     shapely.prepare(near)
     return np.asarray(places[shapely.contains_xy(near[:, None], *places.T).any(0)])
 

@@ -55,6 +55,7 @@ class Toppling:
         Pushed square on, it leans until its base meets the upright rod, and then slides. Pushed lengthwise it
         does not lean. In between, it leans and also slips along the rod, which twists it over a corner.
         A packet's broad face may bulge. The rod then meets its middle high up, and never reaches its base.
+        Near an end it turns the packet, and so is at a slant once it has gone as far as that is thick.
         """
         tips, (square, lengthwise) = np.zeros(len(pushes), bool), self.config.slant
         for k in np.flatnonzero(self.slender):
@@ -68,8 +69,12 @@ class Toppling:
             thin = _SIDES[self._levers[k].argmin()] * turn * back
             slanted = np.ptp(shape.real, axis=1) / 2 > square * self._levers[k].min()
             (aspect, share), longest = self.config.belly, self._levers[k].max()
-            belly = (longest > aspect * self._levers[k].min()) & (np.abs(centre.imag) < share * longest)
-            unsafe = np.where(slanted, depth > self.config.harmless, belly & (depth > 0))
+            packet, off_centre = (
+                longest > aspect * self._levers[k].min(),
+                np.abs(centre.imag) > share * longest,
+            )
+            most = 2 * self._levers[k].min() * off_centre if packet else np.inf
+            unsafe = depth > np.where(slanted, self.config.harmless, most)
             tips |= unsafe & (np.abs(thin.real) > np.cos(lengthwise))
         return tips
 
