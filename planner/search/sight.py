@@ -31,15 +31,14 @@ class Sight:
         least = np.where(wanted, 0, self._widths)
         self._tall, self._low = np.nonzero((heights[:, None] - heights > least) & bool(self._eye))
         level = self._eye[2] if self._eye else 1.0
-        self._stretch = (heights[self._tall] - heights[self._low]) / np.maximum(
-            level - heights[self._tall], 0.05
-        )
+        # Of most objects the top must show. Of a wanted one the table must, or the tip may not land there.
+        rise = heights[self._tall] - (heights * ~wanted)[self._low]
+        self._stretch = rise / np.maximum(level - heights[self._tall], 0.05)
         self._weights = np.where(wanted, WHILE_HIDDEN, WEIGHT)[self._low]
         # What hides a wanted object counts with its whole width, as it now stands.
         away = as_complex(scene.poses) - complex(*(self._eye or (0, 0))[:2])
         across = np.abs((as_complex(scene.outlines) * np.exp(-1j * np.angle(away))[:, None]).imag).max(1)
-        widths = np.where(wanted[self._low], across[self._tall], self._widths[self._tall])
-        self._reaches = widths + self._widths[self._low]
+        self._screens = np.where(wanted[self._low], across[self._tall], self._widths[self._tall])
         self._starts = np.where(wanted, 0, FAR_PART)[self._low]
         self._unmet = ~assignment.met(scene.poses)
         done = ~self._unmet & ~scene.each("disturbed")
@@ -88,6 +87,8 @@ class Sight:
     def _behind(self, tall: np.ndarray, low: np.ndarray, start: np.ndarray | float) -> np.ndarray:
         """The same of each pair's places, x + iy. What is hidden counts from this share of its length."""
         assert self._eye is not None
-        shadow = (tall - complex(*self._eye[:2])) * self._stretch
+        eye = complex(*self._eye[:2])
+        shadow, spread = (tall - eye) * self._stretch, np.abs(low - eye) / (np.abs(tall - eye) + 1e-6)
         aside = beside(low - tall - start * shadow, (1 - start) * shadow)
-        return np.asarray(self._reaches - aside)
+        # What an object hides widens with the distance from the camera.
+        return np.asarray(self._screens * spread.clip(1, 1 + self._stretch) + self._widths[self._low] - aside)

@@ -81,3 +81,14 @@ def test_no_long_stroke_carries_an_object_towards_a_slender_one(scene):
     pushes = np.array([(-0.23, 0.1, -0.045, 0.1), (-0.23, 0.1, -0.12, 0.1)])
     scene = scene.of([replace(scene.objects[0], height=0.2), scene.objects[1]])
     assert Toppling(scene).rams(poses, pushes, np.ones(2, int), Tool(0.008)).tolist() == [True, False]
+
+
+def test_whatever_hides_the_table_that_a_wanted_object_stands_on_is_a_hider(scene):
+    """The cost must agree with the veto on landing, however little taller the one before it is."""
+    bottle, cap = scene.objects
+    canvas, wanted = scene.segments.canvas, np.array([False, True])
+    covered = canvas.places(bottle.silhouette(canvas))
+    for place in covered[np.random.default_rng(0).choice(len(covered), 60)]:
+        other = replace(cap.moved(np.append(place, 0), scene.layout), height=0.8 * bottle.height)
+        both = scene.of([bottle, other])
+        assert Sight(both, going_to(both.poses), wanted).hiders.tolist() == [True, False]
