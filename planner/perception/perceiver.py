@@ -56,7 +56,8 @@ class Perceiver:
             self._checks.exposure(view)
             counted = tracker is not None and not tracker.others_allowed and frame.masks is None
             count = len(tracker.known) if tracker and counted else None
-            segments = self._encoder.segment(view, tracker is None or tracker.last is None, count)
+            first = tracker is None or tracker.last is None
+            segments = self._encoder.segment(view, first, count)
             given = rectify_masks(frame, self._setup, view.canvas)
             segments = self._near_the_workspace(segments) if given is None else _with_masks(segments, given)
             segments = without_fixtures(segments, self._setup.fixtures)
@@ -72,10 +73,9 @@ class Perceiver:
             scene = self._sorted([*kept, *found], segments, count)
             if tracker is not None:
                 _check_limit(scene)
-                if tracker.picture and count and len(scene) != count:
-                    tracker.consider(
-                        self._recounted(tracker.picture, len(scene), tracker.last is None), scene
-                    )
+                # Later looks may show that the picture holds more than it seemed to, but never less.
+                if tracker.picture and count and (len(scene) > count or (first and len(scene) < count)):
+                    tracker.consider(self._recounted(tracker.picture, len(scene)), scene)
                 scene = against_walls(tracker.match(scene), tracker.known, self._setup.walls)
                 self._camera.check_objects(scene, tracker)
                 tracker.accept(scene)
@@ -181,7 +181,7 @@ class Perceiver:
             objects = [*(thing for thing in objects if thing not in (a, b)), self._joined(a, b, segments)]
         return objects
 
-    def _recounted(self, known: Scene, count: int, first: bool) -> Scene:
+    def _recounted(self, known: Scene, count: int) -> Scene:
         """The likeliest other reading of a goal's picture, if it is to hold this many objects."""
         segments = known.segments
         assert segments is not None
@@ -189,7 +189,7 @@ class Perceiver:
             ranked = sorted(known.objects, key=lambda thing: -thing.confidence)
             unsure = [thing for thing in ranked[count:] if thing.confidence < CONFIDENT]
             objects = [thing for thing in known.objects if thing not in unsure]
-            objects = self._no_more_than(count, objects, segments, 1.0 if first else segments.sure_seam)
+            objects = self._no_more_than(count, objects, segments, 1.0)
             return replace(known, objects=tuple(objects), obstacles=(*known.obstacles, *unsure))
         doubtful = [t for t in known.obstacles if not (t.is_object or self._is_outside(t, segments))]
         more = sorted(doubtful, key=lambda thing: -thing.confidence)[: count - len(known)]

@@ -1,7 +1,6 @@
 """Follow a goal's objects from look to look. The world model's prediction says where to look for each."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import cv2
 import numpy as np
@@ -56,7 +55,6 @@ class Tracker:
         self.expected: Scene | None = None
         self.interfered = False  # whether the last look showed a change that no push explains
         self.moved: set[int] = set()  # the rows that have slid as one body, and so are one object each
-        self._alone: set[Detection] = set()  # the known objects that have shown with no other beside them
         self._cover = 0.0  # square metres, of the objects that are not followed one by one
         self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
@@ -80,11 +78,11 @@ class Tracker:
             self.last, self.expected, self.moved = None, None, set()
 
     def _may_join(self, reading: Scene) -> bool:
-        """Objects are not parts of one if each has been seen alone, or if depth shows room between them."""
+        """Objects are not parts of one if depth shows room between them."""
         wholes = sum(thing not in self.known.objects for thing in reading.objects)
         parts = [thing for thing in self.known.objects if thing not in reading.objects]
         bodies = shapely.union_all([polygon(part.outline).buffer(0.01) for part in parts if part.measured])
-        return bool(max(len(self._alone.intersection(parts)), shapely.get_num_geometries(bodies)) <= wholes)
+        return bool(shapely.get_num_geometries(bodies) <= wholes)
 
     def follow_only(self, rows: list[int]) -> Scene:
         """Let the others be read as more objects or fewer, while they cover as much of the table.
@@ -231,8 +229,6 @@ class Tracker:
             self.interfered = bool(
                 distance_to_segment(scene.poses[:count, :2], before, after).max(initial=0) > allowed
             )
-        alone = ~scene.crowded & ~scene.each("hidden").astype(bool)
-        self._alone.update(compress(self.known.objects, alone))
         self.last = self.expected = scene
 
     def height_doubts(self, scene: Scene) -> np.ndarray:
