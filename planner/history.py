@@ -14,8 +14,8 @@ from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.plan import Code, Plan
 from slotpush.planner.search.agenda import Agenda, Stage
 from slotpush.planner.search.choice import WarmStart
+from slotpush.planner.search.dents import Dents
 from slotpush.planner.search.responses import Responses
-from slotpush.planner.search.shortfalls import Shortfalls
 from slotpush.planner.search.sweep import Sweep
 
 
@@ -56,7 +56,7 @@ class History:
     codes: np.ndarray | None = None  # of the last look's objects
     failed_starts: list[tuple[float, float]] = field(default_factory=list)
     responses: Responses = field(default_factory=Responses)
-    shortfalls: Shortfalls = field(default_factory=Shortfalls)
+    dents: Dents = field(default_factory=Dents)
     sweep: Sweep = field(default_factory=Sweep)
     begun: bool = False  # a push has been planned, so the targets were found to be possible
 
@@ -95,7 +95,7 @@ class History:
             )
             meant = np.abs(as_complex(predicted - before.poses)).max()
             still = min(still, self.patience.meant * meant)
-            self.shortfalls.record(np.array(push), look.setup.pusher.tool, scene, meant - shift)
+            self.dents.record(np.array(push), look.setup.pusher.tool, scene, meant - shift)
             self.failed_starts = [*self.failed_starts, push[:2]] if shift < still else []
             self.fruitless += 1
         if self.best_cost == -np.inf:
@@ -120,7 +120,7 @@ class History:
 
     def start_afresh(self) -> None:
         """The goal is reached, or someone has moved things: what was tried before no longer counts."""
-        self.best_cost, self.last, self.failed_starts, self.shortfalls = np.inf, None, [], Shortfalls()
+        self.best_cost, self.last, self.failed_starts, self.dents = np.inf, None, [], Dents()
 
     def unbind(self) -> None:
         """The goal's picture has been read anew, so all that was known by an object's row is void."""

@@ -33,7 +33,7 @@ from slotpush.planner.perception.scene import Scene, SeenObject
 from slotpush.planner.perception.tracking import Tracker
 from slotpush.planner.perception.views import Frame
 from slotpush.planner.plan import Code, Plan, Refusal
-from slotpush.planner.search.agenda import UNBLOCK, Agenda
+from slotpush.planner.search.agenda import UNBLOCK, Agenda, Objective
 from slotpush.planner.search.choice import EFFORTS, WIDE_EFFORTS, Choice, Problem, choose, confirmed
 from slotpush.planner.search.dynamics import Dynamics, learned_dynamics
 from slotpush.planner.search.extensions import CostFactory, DynamicsFactory, own_cost, own_dynamics
@@ -290,35 +290,62 @@ class Planner:
         )
         costs = [*(v.cost for v in verdicts), *(own_cost(factory, look.objects) for factory in self._costs)]
         history.agenda = history.agenda or Agenda(look, assignment)
-        objective = history.agenda.objective(look, assignment, costs, bool(lacking), history.fruitless)
-        now = float(objective.cost(scene.poses[None])[0])
+        objective_after = partial(history.agenda.objective, look, assignment, costs, bool(lacking))
+        objective, patient = objective_after(history.fruitless), history.fruitless < UNBLOCK
         history.enter(objective.stage)
-        history.record(look, now, executed)
+        history.record(look, float(objective.cost(scene.poses[None])[0]), executed)
         if stuck := history.stuck(look, left):
             return stuck
-        dynamics, centres = self._transition(scene, look.objects, history)
-        # On a small table, a long push that goes astray leaves an object where the tip cannot get behind it.
-        longest = min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min()))
-        assert history.tracker is not None
-        failed, doubts = history.failed_starts, history.tracker.height_doubts(scene)
-        height, leashes = safety.travel_height(scene, setup), history.responses.leashes(scene.poses)
-        reach = None if self.reachable is None else Reach(self.reachable, scene, height)
-        known = centres, doubts, leashes, history.shortfalls, np.isinf(assignment.tolerances[:, 0])
-        sampler = PushSampler(scene, objective.aims, setup, look.regions, longest, failed, reach, *known)
-        efforts, stalled = WIDE_EFFORTS if lacking else EFFORTS, bool(lacking) or history.fruitless >= UNBLOCK
-        targets = sampler.targets(objective.unmet, stalled)
-        problem = Problem(
-            sampler, dynamics, objective.cost, now, targets, history.warm_start, efforts, stalled
-        )
-        choice = confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
+        choice = self._best_push(look, objective, history, deadline)
+        if patient and choice and not choice.moves_anything(scene.poses) and time.perf_counter() < deadline:
+            # The model says that no push helps, so none need be made to find that out.
+            history.fruitless = max(history.fruitless, UNBLOCK)
+            choice = self._best_push(look, objective_after(history.fruitless), history, deadline) or choice
         if choice is None:
             return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
         safety.check_push(choice.push, scene, setup, look.regions)
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start
         history.begun = True
+        assert history.tracker is not None
         history.tracker.expect(choice.push, choice.poses, setup.pusher.tool)
         return Plan(Code.PUSH, f"{left[:1].upper()}{left[1:]}.", push, predicted=choice.poses)
+
+    def _best_push(
+        self, look: Look, objective: Objective, history: History, deadline: float
+    ) -> Choice | None:
+        assert history.tracker is not None
+        scene, setup, felt = look.scene, self.setup, history.dents.felt(look.scene)
+        dynamics, centres = self._transition(felt, look.objects, history)
+        height = safety.travel_height(scene, setup)
+        reach = None if self.reachable is None else Reach(self.reachable, scene, height)
+        sampler = PushSampler(
+            scene,
+            objective.aims,
+            setup,
+            look.regions,
+            # On a small table, a long push that goes astray leaves an object where the tip has no room.
+            max_length=min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min())),
+            failed_starts=history.failed_starts,
+            reachable=reach,
+            centres=centres,
+            height_doubts=history.tracker.height_doubts(scene),
+            leashes=history.responses.leashes(scene.poses),
+            felt=None if felt is scene else felt,
+            free=objective.free,
+        )
+        stalled = objective.open_ended or history.fruitless >= UNBLOCK
+        problem = Problem(
+            sampler,
+            dynamics,
+            objective.cost,
+            float(objective.cost(scene.poses[None])[0]),
+            sampler.targets(objective.unmet, stalled),
+            history.warm_start,
+            WIDE_EFFORTS if objective.open_ended else EFFORTS,
+            stalled,
+        )
+        return confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
 
     def _transition(
         self, scene: Scene, objects: Sequence[SeenObject], history: History

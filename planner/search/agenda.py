@@ -27,6 +27,8 @@ class Objective:
     cost: Cost
     aims: Assignment  # where the proposals push each object
     unmet: np.ndarray  # (K,): the objects to try first
+    free: np.ndarray  # (K,): those that have no target, whatever `aims` gives them
+    open_ended: bool  # an unmet goal has no pose to push towards
 
 
 class Agenda:
@@ -40,7 +42,7 @@ class Agenda:
         self, look: Look, assignment: Assignment, more: Sequence[Cost], open_ended: bool, fruitless: int
     ) -> Objective:
         """`more` are costs beside the targets', and `open_ended` says that one of them is an unmet goal's."""
-        scene, regions = look.scene, look.regions
+        scene, regions, free = look.scene, look.regions, np.isinf(assignment.tolerances[:, 0])
         assignment, stage = self.assembly.aims(scene, assignment, fruitless >= DISMANTLE)
         if passage := self._traffic.passage(scene, assignment, fruitless >= REROUTE):
             assignment, more = passage.assignment, [*more, passage.cost]
@@ -64,4 +66,4 @@ class Agenda:
             unmet |= helps if helps.any() else True
             if passage and (helps & passage.blockers).any() and fruitless < UNBLOCK:
                 unmet = helps & passage.blockers
-        return Objective((stage, passage.row if passage else None), cost, assignment, unmet)
+        return Objective((stage, passage.row if passage else None), cost, assignment, unmet, free, open_ended)

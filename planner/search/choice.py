@@ -1,7 +1,7 @@
 """Choose one push: start from the last decision's best moves, and search only as deep as it must."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +26,10 @@ WIDE_EFFORTS = (
 ENOUGH_GAIN = 0.005  # m of cost
 # What needs this many metres is stirred, with its neighbours; by this many; and at this worth for each.
 STIR = (0.01, 0.04, 2.0)
-UNTOUCHED = 0.001  # m that a run-up may be predicted to move anything
+UNTOUCHED, UNTURNED = (
+    0.001,
+    0.02,
+)  # the metres and radians by which an object may be predicted to move at rest
 CONFIRMATIONS = 6  # searches, before the arm is taken to have no way
 WARM_STARTS = 3  # for each object
 
@@ -55,6 +58,9 @@ class Choice(NamedTuple):
     poses: np.ndarray  # predicted, after the push
     aimed: int | None = None  # the object that it is meant for
     warm_start: WarmStart = WarmStart()
+
+    def moves_anything(self, before: np.ndarray) -> bool:
+        return bool((np.abs(self.poses - before) > (UNTOUCHED, UNTOUCHED, UNTURNED)).any())
 
 
 def choose(problem: Problem, rng: np.random.Generator, deadline: float = np.inf) -> Choice | None:
@@ -127,32 +133,16 @@ def confirmed(problem: Problem, search: Callable[[], Choice | None], reach: Reac
 
 
 def lengthened(choice: Choice, problem: Problem) -> Choice:
-    """With a run-up and a follow-through. The search does without them, so that it can work in a crowd."""
-    (push, poses, aimed, _), sampler = choice, problem.sampler
-    if aimed is None:
+    """With a run-up that moves nothing. The search does without one, so that it can work in a crowd."""
+    sampler = problem.sampler
+    if choice.aimed is None or not len(pushes := sampler.run_ups(choice.push)):
         return choice
-    for longer, after in _vetted(problem, sampler.run_ups(push), aimed, until=push[:2]):
-        if np.abs(after - sampler.scene.poses)[:, :2].max() < UNTOUCHED:
-            push = longer
-            break
-    push, _ = next(_vetted(problem, sampler.follow_throughs(push), aimed), (push, poses))
-    return choice._replace(push=push)
-
-
-def _vetted(
-    problem: Problem, pushes: np.ndarray, aimed: int, until: np.ndarray | None = None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Those of these allowed strokes whose predicted outcome is allowed too, each with that outcome.
-
-    Where the rest is known, only the part `until` a point is predicted.
-    """
-    if len(pushes):
-        poses, objects = problem.sampler.scene.poses[None].repeat(len(pushes), 0), np.full(len(pushes), aimed)
-        parts = pushes.copy()
-        parts[:, 2:] = pushes[:, 2:] if until is None else until
-        after, error = problem.dynamics(poses, parts)
-        allowed = problem.sampler.allowed_outcome(poses, pushes, after, objects, error)
-        yield from zip(pushes[allowed], after[allowed], strict=True)
+    before, after = (poses[None].repeat(len(pushes), 0) for poses in (sampler.scene.poses, choice.poses))
+    run_ups = np.hstack([pushes[:, :2], np.tile(choice.push[:2], (len(pushes), 1))])
+    allowed = np.abs(problem.dynamics(before, run_ups)[0] - before)[..., :2].max((1, 2)) < UNTOUCHED
+    aimed, errors = np.full(len(pushes), choice.aimed), np.zeros(before.shape[:2], np.float32)
+    allowed &= sampler.allowed_outcome(before, pushes, after, aimed, errors)
+    return choice._replace(push=pushes[allowed.argmax()]) if allowed.any() else choice
 
 
 def _warm_start(tried: Tried, goals: np.ndarray) -> WarmStart:

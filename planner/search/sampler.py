@@ -1,7 +1,7 @@
 """Geometry's two jobs: to propose strokes and to veto them. It never says what a stroke would do."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,6 @@ from slotpush.planner.safety import clear_to_land
 from slotpush.planner.search.blind_spots import BlindSpots
 from slotpush.planner.search.costs import TURN_LEVER, remaining
 from slotpush.planner.search.jamming import Jamming
-from slotpush.planner.search.shortfalls import Shortfalls
 from slotpush.planner.search.toppling import Toppling
 
 
@@ -64,7 +63,7 @@ class PushSampler:
     centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
     height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
     leashes: np.ndarray | float = np.inf  # m, the farthest that a stroke may set out to push each object
-    shortfalls: Shortfalls = field(default_factory=Shortfalls)
+    felt: Scene | None = None  # the scene with the dents that the tool has found, if there are any
     free: np.ndarray | bool = False  # which objects have no goal. `assignment` may give them an aim
     config: SamplerConfig = SamplerConfig()
 
@@ -116,7 +115,7 @@ class PushSampler:
 
     @cached_property
     def _toppling(self) -> Toppling:
-        return Toppling(self.scene)
+        return Toppling(self.felt or self.scene)
 
     @cached_property
     def _obstacles(self) -> np.ndarray:
@@ -198,22 +197,23 @@ class PushSampler:
     def propose(self, poses: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Poses (C, K, 3) and moves (C, 4) -> pushes (C, 4) that begin just clear of their object."""
         rows, chosen, moves = np.arange(len(moves)), moves[:, 0].astype(int), moves.astype(np.float32)
-        pose, outlines = poses[rows, chosen], self._outlines
-        centre = as_complex(pose)
-        heading = np.angle(as_complex(self.assignment.poses)[chosen] - centre) + moves[:, 1]
-        if self.centres is not None:
-            centre, outlines = (
-                centre + self.centres[chosen] * np.exp(1j * pose[:, 2]),
-                outlines - self.centres[:, None],
-            )
+        pose, weight = poses[rows, chosen], 0 if self.centres is None else self.centres[chosen]
+        heading = np.angle(as_complex(self.assignment.poses)[chosen] - as_complex(pose)) + moves[:, 1]
+        centre, turn = (
+            as_complex(pose) + weight * np.exp(1j * pose[:, 2]),
+            np.exp(1j * (pose[:, 2] - heading)),
+        )
         direction, hand = np.exp(1j * heading), np.copysign(np.float32(1), moves[:, 2])
-        points = outlines[chosen] * np.exp(1j * (pose[:, 2] - heading))[:, None]
+        points = self._outlines[chosen] * turn[:, None] - (weight * turn)[:, None]
         offset = (
             hand
             * np.minimum(np.abs(moves[:, 2]), self.config.widest)
             * ((points.imag * hand[:, None]).max(1) + self._tool.width / 2)
         )
         points = points + (self._slips[:, chosen] / direction - 1j * offset)[..., None]
+        if self.felt is not None:  # it starts clear of what is seen, and its travel counts from what is felt
+            dents = as_complex(self.felt.outlines - self.scene.outlines)[chosen] * turn[:, None]
+            points = np.concatenate([points[:1] + dents, points])
         clearance = self.clearances[chosen]
         backs = np.minimum(self._tool.free_run(points, clearance[:, None] + 0.0002).min(2), 0)
         back, need = backs.min(0), self.needs(poses)[rows, chosen]
@@ -250,14 +250,6 @@ class PushSampler:
         rooms = (gaps.reshape(-1, *self._outlines.shape).min(2) - self.clearances).min(1)
         order = np.argsort(-rooms[1:])
         return pushes[order[rooms[1:][order] > rooms[0]]]
-
-    def follow_throughs(self, push: np.ndarray) -> np.ndarray:
-        """The allowed strokes (C, 4) that end deeper than `push`, if earlier ones fell short on that side."""
-        if not (extra := self.shortfalls.follow_through(push)):
-            return np.zeros((0, 4))
-        pushes = push + np.outer((1, 0.5), (0, 0, extra.real, extra.imag))
-        pushes = pushes[np.linalg.norm(pushes[:, 2:] - pushes[:, :2], axis=1) <= self.max_length]
-        return pushes[self.allowed(self.scene.poses[None].repeat(len(pushes), 0), pushes)]
 
     def allowed(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes stay in the workspace and out of keep-out regions, start clear and upset nothing."""

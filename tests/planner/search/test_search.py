@@ -13,6 +13,7 @@ from slotpush.core.geometry import place, rotate
 from slotpush.planner import KeepOut, Planner, safety
 from slotpush.planner.plan import Refusal
 from slotpush.planner.search.cem import Effort, search
+from slotpush.planner.search.choice import choose
 from slotpush.planner.search.dynamics import learned_dynamics
 from slotpush.planner.search.parameters import draw_moves
 
@@ -182,3 +183,17 @@ def test_a_users_function_that_returns_nonsense_is_named(env, door, function, ca
     )
     with pytest.raises(SlotpushError, match=f"`{function.__name__}`.*{cause}"):
         planner.plan(seen["image"], planner.goal_from_image(seen["goal"]))
+
+
+def test_a_push_that_would_move_nothing_is_searched_for_again_as_if_the_work_had_stalled(lay):
+    planner, problems = Planner.load(), []
+
+    def idle_unless_stalled(problem, rng, deadline):
+        problems.append(problem)
+        choice = choose(problem, rng)
+        return choice if problem.stalled else choice._replace(poses=problem.sampler.scene.poses)
+
+    planner._choose = idle_unless_stalled
+    goal = planner.goal_from_image(lay(("green_square", 0.1, 0, 0)))
+    plan = planner.plan(lay(("green_square", 0, 0, 0)), goal)
+    assert [problem.stalled for problem in problems] == [False, True] and plan.predicted[0, 0] > 0.05

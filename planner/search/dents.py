@@ -1,0 +1,80 @@
+"""The tool feels what the camera only guesses. Where it has been, the object is not.
+
+If a push falls short and ends inside an outline, as it often does on a hidden side, that side is dented. The
+model predicts with the dented outline. Where the tool may land still goes by the outline that is seen.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from slotpush.core.geometry import as_complex, depth_in
+from slotpush.core.tool import Tool
+from slotpush.planner.perception.detection import Detection, polygon
+from slotpush.planner.perception.scene import Scene
+
+
+@dataclass(frozen=True)
+class DentConfig:
+    """Lengths are in metres."""
+
+    noise: float = 0.001  # of an outline, which is not made up for
+    step: float = 0.008  # the most that one push adds, since an object may be fixed
+    most: float = 0.02
+    tail: float = 0.015  # of a stroke; an object may swing over the rest once the tool has passed
+    same: float = 0.02  # between two places of one object, or of one dent
+    radius: float = 0.05  # of a dent's curve. A side is seldom off in one spot alone
+    core: float = 0.005  # a dent leads towards what lies this much deeper in the object than the tool
+
+
+class _Dent(NamedTuple):
+    owner: complex  # where its object stood
+    bottom: complex  # from there
+    inwards: complex
+    limit: float  # by which it may move the outline
+
+
+@dataclass
+class Dents:
+    config: DentConfig = DentConfig()
+    _dents: list[_Dent] = field(default_factory=list)
+
+    def record(self, push: np.ndarray, tool: Tool, scene: Scene, short: float) -> None:
+        """A push that was made, the look after it, and the metres by which its object fell `short`."""
+        config, (start, end), places = self.config, as_complex(push.reshape(2, 2)), as_complex(scene.poses)
+        back = np.exp(1j * np.angle(start - end)) * np.linspace(0, config.tail, 6)
+        tips = (as_complex(tool.rods(push)[:, 2:]) + back[:, None]).ravel()
+        older = [dent for dent in self._dents if np.abs(dent.owner + dent.bottom - tips).min() < config.same]
+        self._dents = [dent for dent in self._dents if dent not in older]
+        limit = min(max((dent.limit for dent in older), default=0) + min(short, config.step), config.most)
+        near = np.abs(places[:, None] - tips).min(1) < scene.radii + tool.radius
+        for k in np.flatnonzero(near & ~scene.each("hidden") & (limit > config.noise)):
+            depths = depth_in(scene.objects[k].outline, tips)
+            if depths.max() + tool.radius > config.noise:
+                tip = tips[depths.argmax()]
+                inwards = _towards_core(scene.objects[k], tip, max(depths.max(), 0) + config.core)
+                bottom = tip + (tool.radius - config.noise) * inwards - places[k]
+                self._dents.append(_Dent(places[k], bottom, inwards, limit))
+
+    def felt(self, scene: Scene) -> Scene:
+        """The scene with the dents in its slots' outlines."""
+        places, shifts = as_complex(scene.poses), np.zeros(scene.outlines.shape[:2], np.complex64)
+        for owner, bottom, inwards, limit in self._dents:
+            if abs(places[k := np.abs(places - owner).argmin()] - owner) < self.config.same:
+                ways = (bottom - as_complex(scene.outlines[k])) / inwards
+                depths = (ways.real - np.square(ways.imag) / (2 * self.config.radius)).clip(0, limit)
+                shifts[k] = np.where(depths > np.abs(shifts[k]), depths * inwards, shifts[k])
+        if not shifts.any():
+            return scene
+        slots = scene.slots.copy()
+        slots[:, scene.layout.outline] += np.hstack([shifts.real, shifts.imag])
+        return scene.of(replace(found, slot=slot) for found, slot in zip(scene.objects, slots, strict=True))
+
+
+def _towards_core(found: Detection, tip: complex, depth: float) -> complex:
+    """The direction to the nearest place that lies so deep in a footprint; or, with none, to its centroid."""
+    core = polygon(found.outline).buffer(-depth)
+    way = shapely.get_coordinates(shapely.shortest_line(shapely.Point(tip.real, tip.imag), core))
+    return complex(np.exp(1j * np.angle(as_complex(way[1] if len(way) else found.slot) - tip)))
