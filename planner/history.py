@@ -95,7 +95,7 @@ class History:
             )
             meant = np.abs(as_complex(predicted - before.poses)).max()
             still = min(still, self.patience.meant * meant)
-            self.dents.record(np.array(push), look.setup.pusher.tool, scene, meant - shift)
+            self.dents.record(np.array(push), look.setup.pusher.tool, scene, meant - shift, shift < still)
             self.failed_starts = [*self.failed_starts, push[:2]] if shift < still else []
             self.fruitless += 1
         if self.best_cost == -np.inf:

@@ -21,6 +21,7 @@ class DentConfig:
     """Lengths are in metres."""
 
     noise: float = 0.001  # of an outline, which is not made up for
+    beyond: float = 0.003  # the guess at how far a tool that missed was from the side
     step: float = 0.008  # the most that one push adds, since an object may be fixed
     most: float = 0.02
     tail: float = 0.015  # of a stroke; an object may swing over the rest once the tool has passed
@@ -41,22 +42,25 @@ class Dents:
     config: DentConfig = DentConfig()
     _dents: list[_Dent] = field(default_factory=list)
 
-    def record(self, push: np.ndarray, tool: Tool, scene: Scene, short: float) -> None:
-        """A push that was made, the look after it, and the metres by which its object fell `short`."""
+    def record(self, push: np.ndarray, tool: Tool, scene: Scene, short: float, missed: bool = False) -> None:
+        """A push that was made, the look after it, and the metres by which its object fell `short`.
+
+        If it `missed` altogether, the side lies somewhere beyond the tool, and a guess at that is added.
+        """
         config, (start, end), places = self.config, as_complex(push.reshape(2, 2)), as_complex(scene.poses)
         back = np.exp(1j * np.angle(start - end)) * np.linspace(0, config.tail, 6)
         tips = (as_complex(tool.rods(push)[:, 2:]) + back[:, None]).ravel()
         older = [dent for dent in self._dents if np.abs(dent.owner + dent.bottom - tips).min() < config.same]
-        self._dents = [dent for dent in self._dents if dent not in older]
-        limit = min(max((dent.limit for dent in older), default=0) + min(short, config.step), config.most)
-        near = np.abs(places[:, None] - tips).min(1) < scene.radii + tool.radius
+        self._dents = [dent for dent in self._dents if missed or dent not in older]
+        step = config.step if missed else min(short, config.step)
+        limit = min(max((dent.limit for dent in older), default=0) + step, config.most)
+        reach = tool.radius + (config.beyond if missed else -config.noise)
+        near = np.abs(places[:, None] - tips).min(1) < scene.radii + reach
         for k in np.flatnonzero(near & ~scene.each("hidden") & (limit > config.noise)):
-            depths = depth_in(scene.objects[k].outline, tips)
-            if depths.max() + tool.radius > config.noise:
+            if (depths := depth_in(scene.objects[k].outline, tips)).max() > -reach:
                 tip = tips[depths.argmax()]
                 inwards = _towards_core(scene.objects[k], tip, max(depths.max(), 0) + config.core)
-                bottom = tip + (tool.radius - config.noise) * inwards - places[k]
-                self._dents.append(_Dent(places[k], bottom, inwards, limit))
+                self._dents.append(_Dent(places[k], tip + reach * inwards - places[k], inwards, limit))
 
     def felt(self, scene: Scene) -> Scene:
         """The scene with the dents in its slots' outlines."""

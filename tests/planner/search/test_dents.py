@@ -68,3 +68,9 @@ def test_an_arm_that_stops_short_of_each_stroke_still_finishes(env, lay, planner
         start, end = np.reshape(plan.push, (2, 2))
         env.table.push(np.r_[start, end - 0.012 * (end - start) / np.linalg.norm(end - start)])
     assert plan.status == "reached" and abs(env.table.physics.poses()[0, 0] - 0.012) < 0.004
+
+
+def test_a_push_that_moved_nothing_puts_the_side_a_little_beyond_the_tool(scene):
+    dents = Dents()
+    dents.record(np.array([-0.08, 0, -side(scene) - ROD.radius, 0]), ROD, scene, 0.002, missed=True)
+    assert shifts(dents, scene) == pytest.approx([0.003, 0], abs=0.001)

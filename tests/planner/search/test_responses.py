@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from slotpush.core.geometry import Push
+from slotpush.core.geometry import Push, rotate
 from slotpush.planner import Target
 from slotpush.planner.search.responses import Responses
 
@@ -35,9 +35,14 @@ def test_an_object_that_goes_on_after_the_stroke_stops_the_work(env, lay, planne
         planner.goal_from_targets([Target("green_square", -0.04, 0)]),
     )
     plan = planner.plan(image, goal)
-    image = lay(("green_square", plan.predicted[0, 0] + onward + 0.01, 0, 0))
-    assert [planner.plan(image, goal).code for _ in range(2)] == [code] * 2
-    aside = lay(("green_square", -0.15, 0.2, 0))  # and not on along the stroke, as if it had rolled again
+    image = lay(("green_square", x := plan.predicted[0, 0] + onward + 0.01, 0, 0))
+    plans = [planner.plan(image, goal) for _ in range(2)]
+    assert [each.code for each in plans] == [code] * 2
+    start, end = np.reshape(plans[-1].push or plan.push, (2, 2))
+    # Square to the last stroke, and not on along it, as if it had rolled again.
+    aside = lay(
+        ("green_square", *((x, 0) + rotate(0.12 * (end - start) / np.hypot(*(end - start)), 1.57)), 0)
+    )
     assert planner.plan(aside, goal).status == "push"
 
 
