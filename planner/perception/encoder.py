@@ -119,6 +119,7 @@ class SlotEncoder:
             # The graph pools a window's glimpses, of which the second is mirrored.
             glimpses = np.stack([glimpses, glimpses[..., ::-1]], 1) if attempt else glimpses[:, None]
             certain = np.stack([window.marked(omitted[row]) for row, window in windows.items()])
+            certain *= view.canvas.eye is not None  # or such a part may be a wall that shows beside the top
             outputs = finite(self._graphs["glimpse"](glimpses, places, certain))
             for (row, window), read in zip(list(windows.items()), zip(*outputs, strict=True), strict=True):
                 thing = self._detection(segments, masks[row], window, measured[row], read)
@@ -241,8 +242,7 @@ def _thin_parts(found: Detection, segments: Segments) -> np.ndarray:
         mask.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     )
     thin = mask & ~body.view(bool) & ~grown(segments.others(found.mask), 2)
-    # With no calibration the silhouette is the top's, and a wall may show beside that.
-    beyond = thin & ~grown(found.silhouette(canvas), 2 if canvas.eye else 4)
+    beyond = thin & ~grown(found.silhouette(canvas), 2)
     if beyond.sum() < 3:
         return np.zeros((0, 2))
     rows, columns = np.nonzero(thin & grown(beyond, side // 2))
