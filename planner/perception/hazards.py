@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import cv2
@@ -100,6 +101,7 @@ def _thinned(points: np.ndarray, least: int) -> np.ndarray:
     return cells[counts >= least] * CONFIG.rim
 
 
+@lru_cache(maxsize=40)  # most objects are at rest
 def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:
     """The table (N, 2) that a thing hides just behind it. A low part of it, or of another, may lie there."""
     return _near(canvas.places(thing.mask > 0.5), [thing], CONFIG.behind)

@@ -65,8 +65,9 @@ class Perceiver:
             masks = segments.masks
             if tracker is not None:
                 self._check_for_hands(segments, tracker)
-                self._camera.check_grain(segments, tracker)
                 kept, masks = tracker.attend(segments) if given is None else (kept, masks)
+                if first or not kept:  # an object that shows in the very same pixels proves the camera still
+                    self._camera.check_grain(segments, tracker)
             found = self._encoder.describe(segments, masks)
             if given is not None:  # the user's masks are taken at their word
                 found = [replace(thing, confidence=1.0) for thing in found if thing.slot.any()]

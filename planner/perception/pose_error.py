@@ -129,6 +129,8 @@ class PoseErrors:
         found, canvas = scene.objects[row], scene.segments.canvas
         if np.isinf(tolerances[1]) or abs(pose[2]) > CONFIG.near[1] / 2:
             return None
+        if self.goal.symmetry[k] and not _is_there(found, pose, 2 * tolerances):
+            return None  # the footprints bring it this near, unless it seems round
         if any(found.mask[other.silhouette(canvas)].any() for other in scene.objects if other.hidden):
             return None  # what sticks out may be the other's
         closeups = self._sight(scene, row).closeup, self._sight(self.goal, k).closeup

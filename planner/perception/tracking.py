@@ -139,7 +139,7 @@ class Tracker:
             # A push that changed no pixel may have been aimed at a shadow, which this look leaves out.
             trusted = not old.hidden and (still or segments.coverage[own].mean() > self.config.upheld)
             if trusted and change[grown(own, 1)].max() <= same:
-                kept.append(replace(old, disturbed=False))
+                kept.append(replace(old, disturbed=False) if old.disturbed else old)
                 continue
             areas.append(old.mask.sum())
             if still and trusted and np.quantile(change[own], 0.7) <= alike:

@@ -44,6 +44,7 @@ class Resampler:
 
         self._centres = centres = sources(1, np.ones(2)).copy()
         self.unseen = ~((centres >= -0.5) & (centres <= size - 0.5)).all(2)
+        self._sample = np.flatnonzero(~self.unseen)[::23]
         steps = [np.linalg.norm(np.diff(centres[::8, ::8], axis=axis), axis=-1) / 8 for axis in (0, 1)]
         needed = max(float(np.nan_to_num(step).max()) for step in steps) / SAMPLE_SPACING or 1
         self._size = tuple(np.round(size * min(1, MAX_SAMPLES / needed)).astype(int).tolist())
@@ -56,7 +57,7 @@ class Resampler:
         fine = cv2.remap(shrunk, self._map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         image = np.asarray(cv2.resize(fine, self._shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
         if self.unseen.any():
-            image[self.unseen] = np.median(image[::2, ::2][~self.unseen[::2, ::2]], axis=0) if fill else 0
+            image[self.unseen] = np.median(image.reshape(self.unseen.size, -1)[self._sample], axis=0) * fill
         return image
 
     def nearest(self, frame: np.ndarray) -> np.ndarray:
