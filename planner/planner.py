@@ -329,7 +329,7 @@ class Planner:
             failed_starts=history.failed_starts,
             reachable=reach,
             centres=centres,
-            height_doubts=history.tracker.height_doubts(scene),
+            known=history.tracker.known,
             leashes=history.responses.leashes(scene.poses),
             felt=None if felt is scene else felt,
             free=objective.free,

@@ -231,11 +231,6 @@ class Tracker:
             )
         self.last = self.expected = scene
 
-    def height_doubts(self, scene: Scene) -> np.ndarray:
-        """How far each object's height is from the one that it first showed."""
-        doubts = np.abs(scene.each("height")[: len(self.known)] - self.known.each("height"))
-        return np.pad(doubts, (0, len(scene) - len(doubts)))
-
     def _costs(self, things: Scene, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each thing and each known object: the cost of pairing them, and whether they can be one."""
         config, known = self.config, self.known

@@ -52,7 +52,7 @@ class Dents:
         tips = (as_complex(tool.rods(push)[:, 2:]) + back[:, None]).ravel()
         older = [dent for dent in self._dents if np.abs(dent.owner + dent.bottom - tips).min() < config.same]
         self._dents = [dent for dent in self._dents if missed or dent not in older]
-        step = config.step if missed else min(short, config.step)
+        step = min(short + config.beyond * missed, config.step)
         limit = min(max((dent.limit for dent in older), default=0) + step, config.most)
         reach = tool.radius + (config.beyond if missed else -config.noise)
         near = np.abs(places[:, None] - tips).min(1) < scene.radii + reach

@@ -61,7 +61,7 @@ class PushSampler:
     failed_starts: Sequence[tuple[float, float]] = ()
     reachable: Callable[[np.ndarray], np.ndarray] | None = None
     centres: np.ndarray | None = None  # of mass, as x + iy from each centroid, where pushing has shown them
-    height_doubts: np.ndarray | float = 0.0  # m, by which other looks disagree
+    known: Scene | None = None  # the first rows, as they first showed
     leashes: np.ndarray | float = np.inf  # m, the farthest that a stroke may set out to push each object
     felt: Scene | None = None  # the scene with the dents that the tool has found, if there are any
     free: np.ndarray | bool = False  # which objects have no goal. `assignment` may give them an aim
@@ -89,7 +89,9 @@ class PushSampler:
         scene = self.scene
         if scene.segments is None or scene.segments.canvas.eye is None:
             return np.zeros((1, len(scene)), np.complex64)
-        doubts = self.config.height_error * scene.each("height") + self.height_doubts
+        doubts = self.config.height_error * scene.each("height")
+        if known := self.known:
+            doubts[: len(known)] += np.abs(scene.each("height")[: len(known)] - known.each("height"))
         slips = as_complex(scene.segments.canvas.lean(scene.poses[:, :2]) * doubts[:, None])
         return np.stack([0 * slips, slips, -slips])
 
@@ -115,7 +117,7 @@ class PushSampler:
 
     @cached_property
     def _toppling(self) -> Toppling:
-        return Toppling(self.felt or self.scene)
+        return Toppling(self.felt or self.scene, self.known)
 
     @cached_property
     def _obstacles(self) -> np.ndarray:

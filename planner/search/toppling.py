@@ -21,8 +21,9 @@ class ToppleConfig:
     # A stroke is square to its thin side if the lever along the stroke is within this many times the least;
     # and lengthwise if it is this far from square.
     slant: tuple[float, float] = (1.45, np.radians(76))
-    # A packet is this many times as long as it is thick, and its belly is this share of its length.
-    belly: tuple[float, float] = (2.1, 0.25)
+    # A packet is this many times as long as it is thick. Its belly ends, and its corners begin, at these
+    # shares of the way from its middle to an end.
+    packet: tuple[float, float, float] = (2.1, 0.33, 0.85)
     long: float = 0.1  # m; where a longer stroke leaves its object is unsure
     berth: float = 4.0  # times its outline's expected error, by which such a stroke passes a slender object
     harmless: float = 0.015  # m that any stroke may go on after it touches
@@ -37,12 +38,13 @@ class ToppleConfig:
 @dataclass(frozen=True)
 class Toppling:
     scene: Scene
+    known: Scene | None = None  # the same objects as they first showed
     config: ToppleConfig = ToppleConfig()
 
     @cached_property
     def slender(self) -> np.ndarray:
         """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
-        return self.scene.each("height") > self.config.slender * self._levers.min(1)
+        return self.scene.each("height") > self.config.slender * self._thinnest
 
     @cached_property
     def top_heavy(self) -> np.ndarray:
@@ -50,32 +52,34 @@ class Toppling:
         return np.asarray(self.scene.each("height") > np.maximum(ratio * self._levers.min(1), least))
 
     def tips(self, poses: np.ndarray, pushes: np.ndarray, tool: Tool) -> np.ndarray:
-        """Which strokes (C, 4) push a slender object at a slant to its thin side, or at a packet's belly.
+        """Which strokes (C, 4) push a slender object at a slant to its thin side, or a packet where it tips.
 
         Pushed square on, it leans until its base meets the upright rod, and then slides. Pushed lengthwise it
         does not lean. In between, it leans and also slips along the rod, which twists it over a corner.
-        A packet's broad face may bulge. The rod then meets its middle high up, and never reaches its base.
-        Near an end it turns the packet, and so is at a slant once it has gone as far as that is thick.
+        A packet's face may bulge, and its corners may be blunt. The rod then meets it high up, and never
+        reaches its base. Between those it turns, and so is at a slant once it has gone as far as it is thick.
         """
-        tips, (square, lengthwise) = np.zeros(len(pushes), bool), self.config.slant
+        tips, harmless, (square, lengthwise) = (
+            np.zeros(len(pushes), bool),
+            self.config.harmless,
+            self.config.slant,
+        )
         for k in np.flatnonzero(self.slender):
             start, along = as_complex(pushes), as_complex(pushes[:, 2:] - pushes[:, :2])
             back, turn = np.exp(-1j * np.angle(along)), np.exp(1j * poses[:, k, 2])
             shape = as_complex(self.scene.outlines[k]) * (turn * back)[:, None]
             centre = (as_complex(poses[:, k]) - start) * back
             points = shape + centre[:, None]
-            met = (np.abs(points.imag) < tool.span) & (points.real > 0)
-            depth = np.abs(along) + tool.radius - np.where(met, points.real, np.inf).min(1)
+            ahead = np.where((np.abs(points.imag) < tool.span) & (points.real > 0), points.real, np.inf)
+            depth, lever = np.abs(along) + tool.radius - ahead.min(1), self._thinnest[k]
             thin = _SIDES[self._levers[k].argmin()] * turn * back
-            slanted = np.ptp(shape.real, axis=1) / 2 > square * self._levers[k].min()
-            (aspect, share), longest = self.config.belly, self._levers[k].max()
-            packet, off_centre = (
-                longest > aspect * self._levers[k].min(),
-                np.abs(centre.imag) > share * longest,
-            )
-            most = 2 * self._levers[k].min() * off_centre if packet else np.inf
-            unsafe = depth > np.where(slanted, self.config.harmless, most)
-            tips |= unsafe & (np.abs(thin.real) > np.cos(lengthwise))
+            slanted = np.ptp(shape.real, axis=1) / 2 > square * lever
+            most, (aspect, belly, corner) = np.where(slanted, harmless, np.inf), self.config.packet
+            if self._levers[k].max() > aspect * lever:
+                aside = np.abs((shape / thin[:, None]).imag)
+                met = aside[np.arange(len(aside)), ahead.argmin(1)] / aside.max(1)
+                most = np.select([met < belly, met > corner, slanted], [0, harmless, lever], 2 * lever)
+            tips |= (depth > most) & (np.abs(thin.real) > np.cos(lengthwise))
         return tips
 
     def rams(self, poses: np.ndarray, pushes: np.ndarray, aimed: np.ndarray, tool: Tool) -> np.ndarray:
@@ -96,6 +100,15 @@ class Toppling:
     def _levers(self) -> np.ndarray:
         """(K, sides): half of each footprint's width in each direction."""
         return np.ptp((as_complex(self.scene.outlines)[..., None] / _SIDES).real, axis=1) / 2
+
+    @cached_property
+    def _thinnest(self) -> np.ndarray:
+        """(K,): the least levers. A slender object that a push has left rocking seems thicker than it is."""
+        levers = self._levers.min(1)
+        if self.known is not None and len(self.known) and (first := Toppling(self.known)).slender.any():
+            rows = np.flatnonzero(first.slender)
+            levers[rows] = np.minimum(levers[rows], first._thinnest[rows])
+        return np.asarray(levers)
 
     def rolls(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """Which strokes (C, 4) push a bent object, such as a banana, from inside its bend.

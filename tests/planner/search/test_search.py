@@ -142,7 +142,8 @@ def test_the_tip_lands_further_behind_a_tall_object_whose_height_is_in_doubt(tab
     planner._choose = lambda problem, *_: problems.append(problem)
     goal = planner.goal_from_image(tabletop(("soup_tin", 0, -0.1, 0)))
     planner.plan(tabletop(("soup_tin", 0, 0.1, 0)), goal)
-    sure, unsure = (replace(problems[0].sampler, height_doubts=doubt) for doubt in (0.0, 0.15))
+    sure, (tin,) = replace(problems[0].sampler, known=None), problems[0].sampler.scene.objects
+    unsure = replace(sure, known=sure.scene.of([replace(tin, height=tin.height + 0.15)]))
     poses, straight = sure.scene.poses[None], np.zeros((1, 4))
     near, far = sure.propose(poses, straight), unsure.propose(poses, straight)
     assert far[0, 1] - near[0, 1] > 0.01

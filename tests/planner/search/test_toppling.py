@@ -55,18 +55,20 @@ def test_a_footprint_that_has_shrunk_to_a_point_is_not_bent(planner):
 def test_a_tall_box_is_pushed_square_on_beside_its_middle_or_lengthwise_or_a_little(planner, yaw):
     corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (0.03, 0.07)
     scene = seen(planner, Part("box", corners, (200, 40, 40)), yaw)
-    square, lengthwise, past = (-0.05, 0.03, 0.01, 0.03), (0, -0.09, 0.01, 0.1), (-0.05, 0.08, 0.05, 0.16)
+    square, lengthwise, past = (-0.05, 0.045, 0.01, 0.045), (0, -0.09, 0.01, 0.1), (-0.05, 0.08, 0.05, 0.16)
     slanted, from_an_end, a_little = (
         (-0.05, -0.02, 0.05, 0.05),
         (-0.02, -0.09, 0.06, 0),
-        (-0.05, -0.02, -0.035, -0.01),
+        (-0.05, -0.055, -0.035, -0.045),
     )
-    belly, far = (-0.05, 0.005, 0.1, 0.005), (-0.05, 0.06, 0.1, 0.06)
-    pushes = np.reshape([square, lengthwise, past, a_little, slanted, from_an_end, belly, far], (-1, 2, 2))
+    belly, far, corner = (-0.05, -0.02, -0.033, -0.005), (-0.05, 0.045, 0.1, 0.045), (-0.05, 0.07, 0, 0.07)
+    pushes = np.reshape(
+        [square, lengthwise, past, a_little, slanted, from_an_end, belly, far, corner], (-1, 2, 2)
+    )
     pushes = rotate(pushes, yaw).reshape(-1, 4)
-    for height, tips in (0.08, [False] * 8), (0.25, [False] * 4 + [True] * 4):
+    for height, tips in (0.08, [False] * 9), (0.25, [False] * 4 + [True] * 5):
         toppling = Toppling(scene.of([replace(scene.objects[0], height=height)]))
-        assert toppling.tips(scene.poses[None].repeat(8, 0), pushes, Tool(0.008)).tolist() == tips
+        assert toppling.tips(scene.poses[None].repeat(9, 0), pushes, Tool(0.008)).tolist() == tips
         assert toppling.slender.tolist() == [any(tips)]
 
 
@@ -77,3 +79,14 @@ def test_a_tall_round_bottle_may_be_pushed_from_any_side(planner):
     assert (
         toppling.slender[0] and not toppling.tips(scene.poses[None].repeat(12, 0), pushes, Tool(0.008)).any()
     )
+
+
+def test_a_tall_box_that_leans_and_so_seems_thicker_is_still_slender(planner):
+    def standing(thickness):
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (thickness / 2, 0.07)
+        scene = seen(planner, Part("box", corners, (200, 40, 40)), 0)
+        return scene.of([replace(scene.objects[0], height=0.16)])
+
+    leaning, belly = standing(0.09), np.array([[-0.07, 0, 0, 0]])
+    for known, tips in (None, False), (standing(0.06), True):
+        assert Toppling(leaning, known).tips(leaning.poses[None], belly, Tool(0.008)).tolist() == [tips]
