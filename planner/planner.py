@@ -41,6 +41,8 @@ from slotpush.planner.search.reach import Reach, Reachable
 from slotpush.planner.search.sampler import PushSampler
 from slotpush.planner.stopping import stop
 
+BLADE_REACH = 1.5  # times the longest stroke of training
+
 
 class Planner:
     """Make one with `Planner.load`. It serves many episodes, one goal at a time."""
@@ -324,8 +326,7 @@ class Planner:
             objective.aims,
             setup,
             look.regions,
-            # On a small table, a long push that goes astray leaves an object where the tip has no room.
-            max_length=min(self.model.ranges["stroke_length"][1], float(setup.workspace.half.min())),
+            max_length=self._longest_stroke(),
             failed_starts=history.failed_starts,
             reachable=reach,
             centres=centres,
@@ -346,6 +347,14 @@ class Planner:
             stalled,
         )
         return confirmed(problem, partial(self._choose, problem, history.rng, deadline), reach)
+
+    def _longest_stroke(self) -> float:
+        """On a small table, a long push that goes astray leaves an object where the tip has no room.
+
+        A blade keeps hold of what it sweeps, and is predicted a part at a time, so it may go further.
+        """
+        trained = self.model.ranges["stroke_length"][1] * (BLADE_REACH if self.setup.pusher.width else 1)
+        return float(min(trained, self.setup.workspace.half.min()))
 
     def _transition(
         self, scene: Scene, objects: Sequence[SeenObject], history: History

@@ -293,7 +293,7 @@ class Tracker:
         if self.follows_all or self.last is None or self.expected is None:
             return False
         new = not any((thing.mask * old.mask).any() for old in self.reference.obstacles)
-        if new and thing.measured and thing.height > 2 * RAISED and not thing.is_object:
+        if new and thing.measured and thing.height > 2 * RAISED and thing.confidence <= CONFIDENT:
             return True
         near = scene.of(old for look in (self.last, self.expected) for old in look.objects[len(self.known) :])
         return bool((np.linalg.norm(near.poses[:, :2] - thing.slot[:2], axis=1) < near.radii).any())

@@ -168,6 +168,15 @@ def test_a_blade_whose_ends_pass_over_things_is_taken_to_be_narrower(true_width)
     assert sweep.tool(BLADED.pusher.tool).width == pytest.approx(true_width, abs=0.02)
 
 
+@pytest.mark.parametrize(("setup", "longest"), [(Setup(), 0.22), (BLADED, 0.3)], ids=["rod", "blade"])
+def test_a_blade_sweeps_further_in_one_stroke_than_a_rod(setup, longest):
+    planner = Planner.load(setup=setup)
+    with laid(setup, [(-0.2, 0, 0)]) as table:
+        region = Inside(None, [(0.1, -0.1), (0.25, -0.1), (0.25, 0.1), (0.1, 0.1)])
+        x0, y0, x1, y1 = planner.plan(table.frame(), planner.goal_from_targets([region])).push
+    assert longest - 0.02 < np.hypot(x1 - x0, y1 - y0) <= longest + 1e-6
+
+
 @pytest.mark.parametrize("placed", [True, False])
 def test_a_top_heavy_object_is_only_nudged_by_another_if_it_has_a_goal(placed):
     planner, problems = Planner.load(), []
