@@ -1,13 +1,11 @@
 """The two ways into ros2_control's trajectory controller, and finding the one that drives these joints."""
 
-import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from rclpy.action import ActionClient
 from rclpy.duration import Duration
 from trajectory_msgs.msg import JointTrajectory
 
@@ -42,29 +40,16 @@ class Topic:
         self._publisher.wait_for_all_acked(Duration(seconds=ANSWER))  # a stop may still be on its way
 
 
-class _Client(ActionClient):
-    """rclpy notes a request only after sending it, and drops an answer that its thread takes before that.
-
-    So whoever asks from another thread holds `asking`.
-    """
-
-    def __init__(self, *arguments: Any) -> None:
-        self.asking = threading.Lock()
-        super().__init__(*arguments)
-
-    def take_data(self) -> Any:
-        with self.asking:
-            return super().take_data()
-
-
 class Action:
     """FollowJointTrajectory. A goal names no tolerances, so those of the controller's own settings apply."""
 
     def __init__(self, node: Any, controller: str) -> None:
         from control_msgs.action import FollowJointTrajectory
 
+        from slotpush.robot.arms.action_client import ThreadSafeClient
+
         self.name, self._goal = controller, FollowJointTrajectory.Goal
-        self._client = _Client(node, FollowJointTrajectory, controller + ACTION)
+        self._client = ThreadSafeClient(node, FollowJointTrajectory, controller + ACTION)
         self._sent: list[Any] = []  # the futures of the last path and of the stop after it
         self._result: Any = None
         self._asked = 0.0
