@@ -304,7 +304,14 @@ class Planner:
             history.fruitless = max(history.fruitless, UNBLOCK)
             choice = self._best_push(look, objective_after(history.fruitless), history, deadline) or choice
         if choice is None:
-            return Plan(Code.NO_SAFE_PUSH, f"The pusher has no room for any stroke, and {left}.")
+            reason, height = (
+                f"The pusher has no room for any stroke, and {left}.",
+                safety.travel_height(scene, setup),
+            )
+            lift = f" To clear the objects, the arm must lift its tip {height:.2f} m." * bool(
+                self.reachable and setup.pusher.lifts
+            )
+            return Plan(Code.NO_SAFE_PUSH, reason + lift)
         safety.check_push(choice.push, scene, setup, look.regions)
         push = Push(*choice.push.tolist())
         history.last, history.warm_start = LastPush(push, scene, choice.poses), choice.warm_start

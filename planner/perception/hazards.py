@@ -31,6 +31,8 @@ class HazardConfig:
     wire: tuple[float, float] = (0.01, 0.04)  # the most that a faint part is raised, and that it sticks out
     rim: float = 0.004  # by which a point of depth may stray from its object
     doubt: float = 2.0  # times the network's own doubt of a height, by which its bound may be too low
+    spare: float = 0.1  # or this share of the bound
+    overhead: float = 0.4  # below this lean walls show too little, and the bound grows as they shrink
     storey: float = 0.06  # a slot that is this tall may be only the upper or the lower part of a thing
     cells: int = 256  # along the longer side of the map of room
 
@@ -130,6 +132,8 @@ def _ceiling(thing: Detection, canvas: Canvas) -> float:
         return TALLEST_UNCALIBRATED
     # The network's own bound holds for things like those that it knows, and geometry's for anything.
     most = thing.ceiling + CONFIG.doubt * (thing.ceiling - thing.height)
+    lean = float(np.linalg.norm(canvas.lean(thing.slot[:2])))
+    most = max(most, thing.ceiling * max(CONFIG.overhead / (lean + 1e-6), 1 + CONFIG.spare))
     return max(thing.ceiling, min(max(_bounds(thing.mask > 0.5, canvas), default=0), most))
 
 

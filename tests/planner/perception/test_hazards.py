@@ -1,5 +1,6 @@
 """Depth has the last word on where the tip comes down, and on how high it travels."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
@@ -9,6 +10,11 @@ import pytest
 from slotpush.core.setup import Fixture
 from slotpush.planner import Planner, Target
 from slotpush.planner.perception.hazards import survey
+from slotpush.planner.safety import travel_height
+from slotpush.sim.objects.part import Part
+from slotpush.sim.objects.solids import rectangle
+from slotpush.sim.rendering.cameras import aim
+from slotpush.sim.table import Table
 
 BOX, TALL = ("match_box", 0.0, -0.05, 0.0), ("pasta_box", 0.18, 0.15, 0.3)
 
@@ -103,3 +109,14 @@ def test_without_depth_the_tip_does_not_come_down_on_a_faint_part_beside_an_obje
     faint[row, column] = True
     hazards = survey(replace(scene.segments, faint=faint), scene.objects, oblique.workspace)
     assert hazards.room(key) < 0.004 and scene.hazards.room(key) > 0.015
+
+
+@pytest.mark.parametrize("aside", [0, 0.06, 0.12, 0.18, 0.24])
+def test_a_tall_object_is_cleared_though_a_camera_overhead_sees_little_of_its_walls(oblique, aside):
+    setup = replace(oblique, calibration=replace(oblique.calibration, camera_pose=aim(0.01, 0, 1.1)))
+    with closing(Table(setup, frames="raw")) as table:
+        table.reset(
+            [Part("tall", rectangle(0.08, 0.08), (30, 160, 30), 0.28)], np.array([[aside, 0.01, 0.4]])
+        )
+        scene = Planner.load("compact", setup=setup).goal_from_image(table.frame()).scene
+    assert travel_height(scene, setup) > 0.28

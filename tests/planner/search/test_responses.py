@@ -41,7 +41,7 @@ def test_an_object_that_goes_on_after_the_stroke_stops_the_work(env, lay, planne
     start, end = np.reshape(plans[-1].push or plan.push, (2, 2))
     # Square to the last stroke, and not on along it, as if it had rolled again.
     aside = lay(
-        ("green_square", *((x, 0) + rotate(0.12 * (end - start) / np.hypot(*(end - start)), 1.57)), 0)
+        ("green_square", *np.add((x, 0), rotate(0.12 * (end - start) / np.hypot(*(end - start)), 1.57)), 0)
     )
     assert planner.plan(aside, goal).status == "push"
 
