@@ -4,7 +4,7 @@ Footprints give a rough answer from anywhere, and registration a fine one near t
 symmetric for as long as it registers: one that does not, at a turn that its footprint allows, is turned on.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,6 +33,9 @@ class PoseErrorConfig:
     behind: tuple[float, float] = (0.6, 0.015)
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     tries: int = 3
+    # Where no turn registers, the masks are rough. One that fits this nearly as well as the best that was
+    # tried is then taken, if no more than this share of its rims lack a counterpart.
+    rough: tuple[float, float] = (0.03, 0.2)
     # A turn cannot be confirmed if this many tolerances of it fit alike. From this range, the thing is round.
     unknown: tuple[float, float] = (4.0, np.pi)
 
@@ -54,6 +57,7 @@ class _Turning:
 
     left: float = 0.0
     tries: int = 0
+    best: float = np.inf  # the least share of the rims that any of them left unmatched
 
 
 @dataclass(eq=False)
@@ -115,10 +119,10 @@ class PoseErrors:
         result = self._registered(scene, row, k, rough, tolerances, facing)
         if (told := self._told(scene, row, k, result.pose, rough, tolerances)) is not None:
             if (turning := self._turning.get(row)) or abs(told) > CONFIG.near[1] / 2:
-                self._turning[row] = _Turning(told, turning.tries if turning else 0)
+                self._turning[row] = replace(turning or _Turning(), left=told)
             return PoseError(np.append(rough.pose[:2], told), 1)
         if isinstance(result, Fit):
-            return self._mismatched(found, wanted, row, result, rough, tolerances)
+            return self._mismatched(found, row, k, result, rough, tolerances)
         return result
 
     def _told(
@@ -170,8 +174,8 @@ class PoseErrors:
     def _mismatched(
         self,
         found: Detection,
-        wanted: Detection,
         row: int,
+        k: int,
         fit: Fit,
         rough: PoseError,
         tolerances: np.ndarray,
@@ -179,12 +183,17 @@ class PoseErrors:
         """The rims differ. If the object is at its goal in all else, it may need another turn."""
         if not _is_there(found, fit.pose, tolerances) and rough.symmetry:
             return rough._replace(pose=fit.pose) if fit.unmatched < CONFIG.unmatched[2] else rough
-        turning, gaps = self._turning.get(row, _Turning()), _gaps(found, wanted)
+        turning, gaps = self._turning.get(row, _Turning()), _gaps(found, self.goal.objects[k])
+        (slack, most), order = CONFIG.rough, self.goal.symmetry[k]
+        if order and turning.tries >= max(order - 1, 1) and fit.unmatched < min(turning.best + slack, most):
+            return PoseError(fit.pose, 1)
         others = np.where(np.abs(_ANGLES - fit.pose[2]) > 0.45, gaps, np.inf)
         if turning.tries < CONFIG.tries and (
             not rough.symmetry or others.min() < gaps.min() + CONFIG.rival * np.ptp(gaps)
         ):
-            self._turning[row] = _Turning(float(_ANGLES[others.argmin()]), turning.tries + 1)
+            self._turning[row] = _Turning(
+                float(_ANGLES[others.argmin()]), turning.tries + 1, min(turning.best, fit.unmatched)
+            )
             return PoseError(np.array([*fit.pose[:2], self._turning[row].left]), 1)
         return PoseError(
             fit.pose, rough.symmetry, None, turning.tries > 0 or fit.unmatched > CONFIG.unmatched[2]

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from slotpush.planner import Planner
-from slotpush.planner.perception.pose_error import _unseen_back
+from slotpush.planner.perception.pose_error import PoseError, PoseErrors, _unseen_back
+from slotpush.planner.perception.registration import Fit
 from slotpush.sim.objects.assemblies import _joined, _mug
 
 
@@ -71,3 +72,21 @@ def test_what_a_footprint_lacks_of_its_goals_is_taken_to_lie_behind_it(planner, 
     away = canvas.lean(wanted.slot[:2])
     assert _unseen_back(short, whole, canvas) @ away < 0 < _unseen_back(whole, short, canvas) @ away
     assert not _unseen_back(whole, whole, canvas).any()
+
+
+@pytest.mark.parametrize(
+    ("misfits", "taken"), [((0.15, 0.16), True), ((0.13, 0.19), False), ((0.3, 0.3), False)]
+)
+def test_where_neither_end_registers_a_near_fit_is_taken_once_both_have_been_tried(
+    planner, tabletop, misfits, taken
+):
+    scene = planner.goal_from_image(tabletop(("tea_box", 0, 0, 0))).scene
+    errors, (box,), tolerances = PoseErrors(scene), scene.objects, np.array([0.01, 0.17])
+    first, second = (
+        errors._mismatched(
+            box, 0, 0, Fit(box.slot[:3], np.zeros(2), share, 0.002), PoseError(box.slot[:3], 2), tolerances
+        )
+        for share in misfits
+    )
+    assert abs(first.pose[2]) > 3 and not second.misread
+    assert (abs(second.pose[2]) < 0.1) == taken
