@@ -48,13 +48,16 @@ class Resampler:
         steps = [np.linalg.norm(np.diff(centres[::8, ::8], axis=axis), axis=-1) / 8 for axis in (0, 1)]
         needed = max(float(np.nan_to_num(step).max()) for step in steps) / SAMPLE_SPACING or 1
         self._size = tuple(np.round(size * min(1, MAX_SAMPLES / needed)).astype(int).tolist())
-        self._map = sources(min(int(np.ceil(needed)), MAX_SAMPLES), self._size / size).copy()
-        cv2.patchNaNs(self._map, 0)
+        fine = sources(min(int(np.ceil(needed)), MAX_SAMPLES), self._size / size).copy()
+        cv2.patchNaNs(fine, 0)
+        self._maps = cv2.convertMaps(fine[..., 0], fine[..., 1], cv2.CV_16SC2)  # twice as fast as floats
         cv2.patchNaNs(self._centres, -9)
 
     def __call__(self, frame: Image, fill: bool = True) -> Image:
         shrunk = cv2.resize(frame, self._size, interpolation=cv2.INTER_AREA)
-        fine = cv2.remap(shrunk, self._map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        fine = cv2.remap(
+            shrunk, self._maps[0], self._maps[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
         image = np.asarray(cv2.resize(fine, self._shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
         if self.unseen.any():
             image[self.unseen] = np.median(image.reshape(self.unseen.size, -1)[self._sample], axis=0) * fill
