@@ -167,7 +167,7 @@ class SlotEncoder:
         odds = np.clip(mask.sum() * segments.canvas.pitch**2 / self.config.typical, *self.config.odds)
         if measured and (heights := segments.view.height_map) is not None:
             odds = self.config.odds[1] if measured > self.config.standing * raised_above(heights) else odds
-        odds *= 1 if canvas.eye is None else 2  # from an angle, a thing shows its walls
+        odds *= 0.6 if canvas.eye is None else 2  # only from an angle do walls tell a thing from a stain
         large = canvas.eye is not None and mask.sum() * segments.canvas.pitch**2 > 1.5 * SHEEN
         if large and "backbone" in self._graphs and segments.solidity(mask) > self.config.solid[0]:
             odds *= self.config.solid[1]

@@ -74,8 +74,11 @@ class Perceiver:
             scene = self._sorted([*kept, *found], segments, count)
             if tracker is not None:
                 _check_limit(scene)
-                # Later looks may show that the picture holds more than it seemed to, but never less.
-                if tracker.picture and count and (len(scene) > count or (first and len(scene) < count)):
+                # A later look counts against the picture's reading only if no two of its objects may be one.
+                doubted = (
+                    count and len(scene) != count and (first or len(scene) > count or not scene.crowded.any())
+                )
+                if tracker.picture and doubted:
                     tracker.consider(self._recounted(tracker.picture, len(scene)), scene)
                 scene = against_walls(tracker.match(scene), tracker.known, self._setup.walls)
                 self._camera.check_objects(scene, tracker)

@@ -181,8 +181,10 @@ class PoseErrors:
         tolerances: np.ndarray,
     ) -> PoseError:
         """The rims differ. If the object is at its goal in all else, it may need another turn."""
+        if fit.unmatched >= CONFIG.unmatched[2]:  # such a fit says nothing of the pose, but that it is wrong
+            fit = fit._replace(pose=rough.pose)
         if not _is_there(found, fit.pose, tolerances) and rough.symmetry:
-            return rough._replace(pose=fit.pose) if fit.unmatched < CONFIG.unmatched[2] else rough
+            return rough._replace(pose=fit.pose)
         turning, gaps = self._turning.get(row, _Turning()), _gaps(found, self.goal.objects[k])
         (slack, most), order = CONFIG.rough, self.goal.symmetry[k]
         if order and turning.tries >= max(order - 1, 1) and fit.unmatched < min(turning.best + slack, most):

@@ -81,7 +81,7 @@ class Tracker:
         """Objects are not parts of one if depth shows room between them."""
         wholes = sum(thing not in self.known.objects for thing in reading.objects)
         parts = [thing for thing in self.known.objects if thing not in reading.objects]
-        bodies = shapely.union_all([polygon(part.outline).buffer(0.01) for part in parts if part.measured])
+        bodies = shapely.union_all([polygon(part.outline).buffer(0.0125) for part in parts if part.measured])
         return bool(shapely.get_num_geometries(bodies) <= wholes)
 
     def follow_only(self, rows: list[int]) -> Scene:

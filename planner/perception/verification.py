@@ -13,10 +13,10 @@ from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.setup import Workspace
 from slotpush.planner.perception.depth import interior_cloud
-from slotpush.planner.perception.detection import Detection, touch
+from slotpush.planner.perception.detection import Detection, palette, touch
 from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.perception.segments import grown
+from slotpush.planner.perception.segments import Segments, grown
 from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.plan import Code, Refusal
 
@@ -38,6 +38,7 @@ class DifferenceConfig:
     sizes: tuple[float, float] = (0.75, 1.6)  # and the ratios of size, since a pile hides some of it
     # Metres past its radius to which a handle that was hidden may reach; and the square metres that count.
     reach: tuple[float, float] = (0.04, 2e-4)
+    stranger: tuple[float, float] = (0.1, 0.85)  # the least share of a slot that is one, and how unlike it is
     aligned: float = 0.5  # the share of their pixels that two slots have in common, if they lie alike
 
 
@@ -97,10 +98,10 @@ def verify(scene: Scene, tracker: Tracker, workspace: Workspace, others_allowed:
         if in_pile and _may_be_another(scene, row, first):
             reason = "The object at ({:.3f}, {:.3f}) may not be the one that was picked out of the pile."
             raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
-        if not found.hidden and _holds_more(found, tracker.known.radii[row], now.view):
-            reason = (
-                "Something stands beside the object at ({:.3f}, {:.3f}), and is too far off to be part of it."
-            )
+        if not found.hidden and (
+            _holds_more(found, tracker.known.radii[row], now.view) or _is_mixed(found, first, now)
+        ):
+            reason = "Something stands beside the object at ({:.3f}, {:.3f}), and is no part of it."
             raise Refusal(Code.OBJECTS_DIFFER, reason.format(*found.slot), found.mask > 0.5)
         if row in tracker.moved or found.hidden:
             continue
@@ -116,6 +117,16 @@ def _holds_more(found: Detection, radius: float, view: View) -> bool:
     """Whether depth puts some of a slot's pixels beyond its object's reach. A slot explains only its own."""
     apart = np.linalg.norm(interior_cloud(view, found.mask)[:, :2] - found.slot[:2], axis=1)
     return bool((apart > radius + CONFIG.reach[0]).sum() * view.canvas.pitch**2 > CONFIG.reach[1])
+
+
+def _is_mixed(found: Detection, first: Detection, segments: Segments) -> bool:
+    """Whether it was joined from slots, of which one has hardly any of the colours that it first showed."""
+    (share, unlike), size = CONFIG.stranger, found.mask.sum()
+    parts = [m for m in segments.masks if share * size < np.vdot(m, found.mask) < (1 - share) * size]
+    return first.palette is not None and any(
+        1 - palette(segments.view.image, np.minimum(part, found.mask)) @ first.palette > unlike**2
+        for part in parts
+    )
 
 
 def _may_be_another(scene: Scene, row: int, first: Detection) -> bool:

@@ -90,3 +90,14 @@ def test_where_neither_end_registers_a_near_fit_is_taken_once_both_have_been_tri
     )
     assert abs(first.pose[2]) > 3 and not second.misread
     assert (abs(second.pose[2]) < 0.1) == taken
+
+
+@pytest.mark.parametrize("symmetry", [0, 1, 2, 4])
+def test_footprints_that_agree_do_not_settle_it_if_the_rims_are_nothing_alike(planner, tabletop, symmetry):
+    scene = planner.goal_from_image(tabletop(("stock_cubes", 0, 0, 0))).scene
+    (box,) = scene.objects
+    astray = Fit(box.slot[:3] + np.array([0.013, 0, 0.2]), np.zeros(2), 0.8, 0.004)
+    error = PoseErrors(scene)._mismatched(
+        box, 0, 0, astray, PoseError(box.slot[:3], symmetry), np.array([0.01, 0.17])
+    )
+    assert error.misread or abs(error.pose[2]) > 0.4

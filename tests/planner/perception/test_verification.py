@@ -10,7 +10,7 @@ from slotpush.core.camera.canvas import Canvas
 from slotpush.core.encoding.inputs import View
 from slotpush.planner import Code, Planner, Target
 from slotpush.planner.perception.tracking import Tracker
-from slotpush.planner.perception.verification import differences, verify
+from slotpush.planner.perception.verification import _is_mixed, differences, verify
 from slotpush.planner.plan import Refusal
 from slotpush.sim.rendering.table_tops import surface
 
@@ -98,5 +98,13 @@ def test_a_slot_does_not_explain_a_stranger_that_its_mask_has_taken_in(oblique, 
     )
     verify(alone, Tracker(alone), oblique.workspace, False)
     merged = replace(alone.objects[0], mask=beside.segments.coverage)
-    with pytest.raises(Refusal, match="too far off to be part"):
+    with pytest.raises(Refusal, match="is no part of it"):
         verify(beside.of([merged]), Tracker(alone), oblique.workspace, False)
+
+
+def test_a_stranger_that_was_joined_to_an_object_is_no_part_of_it(lay, planner):
+    (known,) = planner.goal_from_image(lay(("green_square", 0, 0, 0))).scene.objects
+    for neighbour, mixed in ("green_square", False), ("red_t", True):
+        scene = planner.goal_from_image(lay(("green_hexagon", 0, 0, 0), (neighbour, 0.08, 0, 0))).scene
+        joined = replace(known, mask=scene.each("mask").sum(0))
+        assert _is_mixed(joined, known, scene.segments) == mixed
