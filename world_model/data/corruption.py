@@ -1,16 +1,29 @@
 """A still's truth, made as imperfect as what the encoder will be given: depth images and rough masks."""
 
+import zlib
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from slotpush.core.formats.stills import HEIGHT_UNIT, JUNK, Still
+from slotpush.core.formats.stills import HAND, HEIGHT_UNIT, JUNK, Still
 from slotpush.core.geometry import rotate
 
 DEPTH_SHARE = 0.5  # of calibrated stills
+SHADOW_SHARE, DIMMED_SHARE = 0.45, 0.3
 CELL_AREA = (15, 1500)  # the segmenter's pixels
 _BLOCK = np.ones((3, 3), np.uint8)
+
+
+def varied(still: Still, rng: np.random.Generator | None = None) -> Still:
+    """Mirrored, shadowed, dimmed or in other colours, by chance. With no `rng`, always in one way."""
+    rng = rng or np.random.default_rng(zlib.crc32(still.footprints.tobytes()))
+    still = mirrored(still) if rng.random() < 0.5 else still
+    still = shadowed(still, rng)[0] if rng.random() < SHADOW_SHARE else still
+    still = dimmed(still, rng) if rng.random() < DIMMED_SHARE else still
+    if rng.random() < 0.4 and not (still.labels == HAND).any():
+        still = replace(still, image=still.image[..., rng.permutation(3)])
+    return still
 
 
 def mirrored(still: Still) -> Still:

@@ -11,10 +11,10 @@ from torch.utils.data import Dataset
 
 from slotpush.core.encoding.inputs import GLIMPSE, HEIGHT_SCALE, STRIDE, View, Window
 from slotpush.core.errors import SlotpushError, require
-from slotpush.core.formats.stills import HAND, Still
+from slotpush.core.formats.stills import Still
 from slotpush.core.schedule import Schedule
 from slotpush.world_model.data.corruption import (
-    dimmed,
+    SHADOW_SHARE,
     false_mask,
     halved,
     mirrored,
@@ -22,6 +22,7 @@ from slotpush.world_model.data.corruption import (
     noisy_mask,
     shadowed,
     stained,
+    varied,
 )
 from slotpush.world_model.data.still_sources import Stills
 from slotpush.world_model.training.distributed import ALONE, Ranks
@@ -30,9 +31,7 @@ CROPS = (256, 256, 256, 448)  # pixels of a still. An arm is told from a bottle 
 SEAM_SHARE = 0.5  # of the crops lie about a seam
 PER_SCENE = 6  # objects glimpsed, each in both stills
 FALSE_SHARE = 0.12
-SHADOW_SHARE = 0.45
 STAIN_SHARE = 0.35  # of those glimpses have stains instead. The segmenter would learn to doubt dark objects
-DIMMED_SHARE = 0.3
 # Of a footprint's area. Each scene draws its own limit, so few glimpses are hopeless.
 LEAST_SHOWN = (0.3, 1.0)
 MOST_TRIES = 200
@@ -73,12 +72,7 @@ class CropBatches(_Batches):
     def _samples(self, step: int, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
         still, features = self.stills.one(rng)
         side = min(CROPS[step % len(CROPS)], len(still.image))
-        if not features:  # the cached features are of the still as it is
-            still = mirrored(still) if rng.random() < 0.5 else still
-            still = shadowed(still, rng)[0] if rng.random() < SHADOW_SHARE else still
-            still = dimmed(still, rng) if rng.random() < DIMMED_SHARE else still
-            if rng.random() < 0.4 and not (still.labels == HAND).any():
-                still = replace(still, image=still.image[..., rng.permutation(3)])
+        still = varied(still, None if features else rng)  # cached features are of its one fixed variation
         geometry = View(still.image, still.canvas, noisy_height_map(still, rng)).geometry()
         middle = _telling_pixel(still.labels, rng)
         corner = (

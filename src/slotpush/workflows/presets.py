@@ -63,8 +63,8 @@ PRESETS = {
         histories=11_200,
         codes=_codes(48_000, 40),
         episodes=200,
-        everyday=_encoder(12_000, 8, 1.2e-3),
-        everyday_stills=6000,
+        everyday=_encoder(24_000, 8, 1.2e-3),
+        everyday_stills=14_000,
     ),
     "gpu": Preset(
         pushes=265_000,
