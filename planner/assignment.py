@@ -31,9 +31,9 @@ class AssignmentConfig:
     margins: tuple[float, float] = (0.0005, 0.035)
     per_unlike: tuple[float, float] = (0.02, 0.2)
     outline_error: float = 0.001  # m at the least, which is a wider angle on a smaller object
-    deviations: float = 3.0  # of a registration's expected error, in place of those
+    deviations: tuple[float, float] = (3.0, 4.5)  # of a registration's expected error, in place of those
     turned_round: float = 0.0015  # m more for a symmetric thing, whose two ends are never quite alike
-    margin_share: float = 0.45
+    margin_share: tuple[float, float] = (0.45, 0.57)
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
     least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance

@@ -86,7 +86,7 @@ def survey(
         blocked += [points[:, :2], canvas.places(holes)]
         ceilings += [float(points[:, 2].max(initial=0)), *_bounds(glass, canvas)]
         solid, raised = _thinned(points[~claimed[pixels]], 1), points[:, :2]
-    elif canvas.eye is not None and segments.faint is not None:
+    if canvas.eye is not None and segments.faint is not None:  # depth misses a wire too
         blocked.append(_faint_ground(segments, things))
     pitch = float(2 * workspace.half.max() + 2 * CONFIG.margin) / CONFIG.cells
     grid, free = Canvas((CONFIG.cells, CONFIG.cells), pitch), np.ones((CONFIG.cells, CONFIG.cells), np.uint8)

@@ -247,9 +247,9 @@ class Perceiver:
         return beside and not stands_apart(segments.view, thing.mask, whole.mask)
 
     def _is_speck(self, thing: Detection, segments: Segments) -> bool:
-        """A part such as a key may show apart from its object. Depth tells it from one that peeps out."""
+        """A part such as a key may show apart from its object."""
         small = thing.mask.sum() * segments.canvas.pitch**2 < self.config.speck
-        return bool(small and segments.canvas.eye is not None and segments.view.height_map is None)
+        return bool(small and segments.canvas.eye is not None)
 
     def _is_kept_out(self, found: Detection) -> bool:
         """A keep-out region is often drawn round something, which then need not be understood."""

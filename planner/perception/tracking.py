@@ -36,6 +36,7 @@ class TrackerConfig:
     taller: float = 0.5  # the log of a ratio of measured heights that adds 1 to it
     unseen: float = 0.9  # a covered object is remembered if nothing matches it at less cost than this
     shadow: tuple[float, float] = (-0.9, 0.12)  # the log of how dark one is at most; and how uneven
+    slight: float = 0.2  # such a part shows less than this share of what the rest of its object does
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
     cover: float = 1.35  # the ratio by which the area of objects that are not told apart may seem to change
@@ -62,7 +63,8 @@ class Tracker:
         """Start again with another reading of the goal's picture, if that one alone fits this look.
 
         What the two readings differ in must stand elsewhere. Pushing it will then show that it is one body.
-        An object may merely be hidden, so the new reading must fit better.
+        An object may merely be hidden, so the new reading must fit better. A key or a handle changes the
+        fit too little to tell, and looks different from each side.
         """
         if len(reading) != len(scene) or not self._may_join(reading):
             return
@@ -71,7 +73,9 @@ class Tracker:
         new = np.array([reading.objects[k] not in self.known.objects for k in ks])
         apart = np.linalg.norm(scene.poses[rows, :2] - reading.poses[ks, :2], axis=1)
         before, after = (scene.compare(each, light=self.config.light)[1] for each in (self.known, reading))
-        better = after[rows, ks] < before[rows].min(1)
+        areas = [thing.mask.sum() for thing in self.known.objects if thing not in reading.objects]
+        slight = len(areas) == 2 and min(areas) < self.config.slight * max(areas)
+        better = (after[rows, ks] < before[rows].min(1)) | slight
         elsewhere = len(reading) == len(self.picture or ()) or apart > self.config.moved_by_hand
         if fitting[rows, ks].all() and (new & better & elsewhere).sum() == new.sum():
             self.known = self.reference = reading
