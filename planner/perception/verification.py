@@ -13,7 +13,7 @@ from slotpush.core.encoding.inputs import View
 from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.setup import Workspace
 from slotpush.planner.perception.depth import interior_cloud
-from slotpush.planner.perception.detection import Detection, palette, touch
+from slotpush.planner.perception.detection import Detection, palette, polygon, touch
 from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.scene import Scene
 from slotpush.planner.perception.segments import Segments, grown
@@ -120,8 +120,13 @@ def _holds_more(found: Detection, radius: float, view: View) -> bool:
 
 
 def _is_mixed(found: Detection, first: Detection, segments: Segments) -> bool:
-    """Whether it was joined from slots, of which one has hardly any of the colours that it first showed."""
+    """Whether it has grown by joining a slot that has hardly any of the colours that it first showed.
+
+    One that has not grown may only be showing another side.
+    """
     (share, unlike), size = CONFIG.stranger, found.mask.sum()
+    if polygon(found.outline).area < (1 + 2 * share) * polygon(first.outline).area:
+        return False
     parts = [m for m in segments.masks if share * size < np.vdot(m, found.mask) < (1 - share) * size]
     return first.palette is not None and any(
         1 - palette(segments.view.image, np.minimum(part, found.mask)) @ first.palette > unlike**2

@@ -98,9 +98,7 @@ def test_two_tall_slots_that_touch_are_cleared_as_one_on_the_other(oblique, tabl
     assert survey(scene.segments, halves, oblique.workspace).ceiling >= tallest.height
 
 
-def test_without_depth_the_tip_does_not_come_down_on_a_faint_part_beside_an_object(
-    planner, tabletop, oblique
-):
+def test_the_tip_does_not_come_down_on_a_faint_part_beside_an_object(planner, tabletop, oblique):
     scene, key = planner.goal_from_image(tabletop(BOX)).scene, np.array([0.055, BOX[2]])
     faint, (column, row) = (
         scene.segments.faint.copy(),

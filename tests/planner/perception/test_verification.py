@@ -107,4 +107,5 @@ def test_a_stranger_that_was_joined_to_an_object_is_no_part_of_it(lay, planner):
     for neighbour, mixed in ("green_square", False), ("red_t", True):
         scene = planner.goal_from_image(lay(("green_hexagon", 0, 0, 0), (neighbour, 0.08, 0, 0))).scene
         joined = replace(known, mask=scene.each("mask").sum(0))
-        assert _is_mixed(joined, known, scene.segments) == mixed
+        assert not _is_mixed(joined, known, scene.segments)
+        assert _is_mixed(replace(joined, outline=1.4 * known.outline), known, scene.segments) == mixed
