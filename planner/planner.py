@@ -290,6 +290,7 @@ class Planner:
         left = ", and ".join(
             [f"{count} of {len(scene)} objects are not at their goals"] * bool(count) + lacking
         )
+        left = left or "an object that is hidden must be seen again"
         costs = [*(v.cost for v in verdicts), *(own_cost(factory, look.objects) for factory in self._costs)]
         history.agenda = history.agenda or Agenda(look, assignment)
         objective_after = partial(history.agenda.objective, look, assignment, costs, bool(lacking))
