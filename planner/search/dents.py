@@ -22,8 +22,10 @@ class DentConfig:
 
     noise: float = 0.001  # of an outline, which is not made up for
     beyond: float = 0.003  # the guess at how far a tool that missed was from the side
-    step: float = 0.008  # the most that one push adds, since an object may be fixed
-    most: float = 0.02
+    # The most that one push adds, since an object may be fixed, and that all do. A flat bottle that faces
+    # the camera passes for a round one, so an unsure outline gets these times its expected error instead.
+    most: tuple[float, float] = (0.008, 0.02)
+    per_error: tuple[float, float] = (6.0, 16.0)
     tail: float = 0.015  # of a stroke; an object may swing over the rest once the tool has passed
     same: float = 0.02  # between two places of one object, or of one dent
     radius: float = 0.05  # of a dent's curve. A side is seldom off in one spot alone
@@ -50,14 +52,15 @@ class Dents:
         config, (start, end), places = self.config, as_complex(push.reshape(2, 2)), as_complex(scene.poses)
         back = np.exp(1j * np.angle(start - end)) * np.linspace(0, config.tail, 6)
         tips = (as_complex(tool.rods(push)[:, 2:]) + back[:, None]).ravel()
-        older = [dent for dent in self._dents if np.abs(dent.owner + dent.bottom - tips).min() < config.same]
-        self._dents = [dent for dent in self._dents if missed or dent not in older]
-        step = min(short + config.beyond * missed, config.step)
-        limit = min(max((dent.limit for dent in older), default=0) + step, config.most)
+        gaps = {dent: np.abs(dent.owner + dent.bottom - tips).min() for dent in self._dents}
+        before = max((dent.limit for dent, gap in gaps.items() if gap < config.radius), default=0)
+        self._dents = [dent for dent, gap in gaps.items() if missed or gap >= config.same]
         reach = tool.radius + (config.beyond if missed else -config.noise)
         near = np.abs(places[:, None] - tips).min(1) < scene.radii + reach
-        for k in np.flatnonzero(near & ~scene.each("hidden") & (limit > config.noise)):
-            if (depths := depth_in(scene.objects[k].outline, tips)).max() > -reach:
+        for k in np.flatnonzero(near & ~scene.each("hidden")):
+            step, most = np.maximum(config.most, np.multiply(config.per_error, scene.objects[k].error))
+            limit = min(before + min(short + config.beyond * missed, step), most)
+            if limit > config.noise and (depths := depth_in(scene.objects[k].outline, tips)).max() > -reach:
                 tip = tips[depths.argmax()]
                 inwards = _towards_core(scene.objects[k], tip, max(depths.max(), 0) + config.core)
                 self._dents.append(_Dent(places[k], tip + reach * inwards - places[k], inwards, limit))
