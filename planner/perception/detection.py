@@ -1,5 +1,6 @@
 """One thing that the encoder found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -90,6 +91,15 @@ def prism(outline: np.ndarray, height: float, canvas: Canvas) -> np.ndarray:
     for ring in (16 * np.linspace(base, top, levels).clip(-4000, 4000)).astype(np.int32):
         cv2.fillPoly(picture, [ring], (1,), shift=4)
     return picture > 0
+
+
+def in_view(things: Sequence[Detection], canvas: Canvas) -> list[np.ndarray]:
+    """Each one's silhouette, less what those that are nearer the camera hide of it."""
+    shown, covered = [thing.silhouette(canvas) for thing in things], np.zeros(canvas.shape, bool)
+    if canvas.eye is not None:
+        for k in np.argsort([np.hypot(*canvas.lean(thing.slot[:2])) for thing in things]):
+            shown[k], covered = shown[k] & ~covered, shown[k] | covered
+    return shown
 
 
 def overlap(a: Detection, b: Detection) -> float:

@@ -93,7 +93,8 @@ class SlotEncoder:
         masks = group(coverage, maps[1:3], np.exp(maps[6].clip(max=3)), seams)
         heights = maps[5] * (2 * HEIGHT_SCALE * view.canvas.pitch)
         faint = coverage > group.faint
-        return Segments(view, rejoined(masks, view), foreign, unsafe, heights, seams, seam + SURER, faint)
+        masks = rejoined(masks, view)
+        return Segments(view, masks, foreign, unsafe, heights, seams, seam + SURER, faint, maps[1:3])
 
     def describe(self, segments: Segments, masks: Sequence[np.ndarray]) -> list[Detection]:
         """Glimpse each mask, and again about the footprint and at the height that this gives."""

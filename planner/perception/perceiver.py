@@ -13,12 +13,13 @@ from slotpush.core.encoding.slot_layout import SIZE, SlotLayout
 from slotpush.core.setup import MAX_OBJECTS, Setup
 from slotpush.planner.perception.camera_motion import CameraWatch
 from slotpush.planner.perception.depth import interior_cloud, stands_apart
-from slotpush.planner.perception.detection import CONFIDENT, Detection, overlap, prism, touch
+from slotpush.planner.perception.detection import Detection, overlap, prism, touch
 from slotpush.planner.perception.fixtures import against_walls, without_fixtures
 from slotpush.planner.perception.frame_checks import FrameChecks
 from slotpush.planner.perception.hazards import TALLEST, survey
+from slotpush.planner.perception.readings import reconciled
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.perception.segments import Encoder, Segments, grown
+from slotpush.planner.perception.segments import Encoder, Segments, grown, joined
 from slotpush.planner.perception.tracking import Tracker, beside_arm
 from slotpush.planner.perception.views import Frame, rectify, rectify_masks
 from slotpush.planner.plan import Code, Refusal
@@ -74,12 +75,10 @@ class Perceiver:
             scene = self._sorted([*kept, *found], segments, count)
             if tracker is not None:
                 _check_limit(scene)
-                # A later look counts against the picture's reading only if no two of its objects may be one.
-                doubted = (
-                    count and len(scene) != count and (first or len(scene) > count or not scene.crowded.any())
-                )
-                if tracker.picture and doubted:
-                    tracker.consider(self._recounted(tracker.picture, len(scene)), scene)
+            if tracker and tracker.is_pictured and count and (first or len(scene) != count):
+                scene = self._reconciled(scene, tracker)
+            scene = self._surveyed(scene, [*kept, *found])
+            if tracker is not None:
                 scene = against_walls(tracker.match(scene), tracker.known, self._setup.walls)
                 self._camera.check_objects(scene, tracker)
                 tracker.accept(scene)
@@ -99,7 +98,7 @@ class Perceiver:
     def begin(self, frame: Frame) -> Tracker:
         """For a goal with no picture, the first frame says what the objects are."""
         tracker = Tracker(scene := self.reference(frame))
-        tracker.picture = None  # the goal is tied to this very reading
+        tracker.is_pictured = False  # the goal is tied to this very reading
         assert scene.segments is not None
         with _about(scene.segments.view):
             self._camera.check_grain(scene.segments, tracker)
@@ -150,11 +149,28 @@ class Perceiver:
         objects = self._no_more_than(
             most, [t for t in things if t not in fixed], segments, segments.sure_seam
         )
-        # Slots that were joined count both apart and as one, since either reading may be the right one.
-        near = [t for t in dict.fromkeys([*found, *objects, *fixed]) if not self._is_far_outside(t)]
-        fixtures = self._unsized_fixtures(segments)
-        hazards = survey(segments, near, self._setup.workspace, fixtures)
-        return Scene(tuple(objects), self._layout, segments, tuple(fixed), hazards, fixtures)
+        return Scene(tuple(objects), self._layout, segments, tuple(fixed))
+
+    def _reconciled(self, scene: Scene, tracker: Tracker) -> Scene:
+        """A later look joins objects of the goal's picture only if no two of its own may be one."""
+        joins = tracker.last is None or not scene.crowded.any()
+        known, scene = reconciled(tracker.known, scene, self._encoder, self._setup.workspace, joins)
+        if known is not tracker.known:
+            tracker.start_again(known)
+        return scene
+
+    def _surveyed(self, scene: Scene, found: list[Detection]) -> Scene:
+        """Slots that were joined count both apart and as one, since either reading may be the right one."""
+        assert scene.segments is not None
+        possible = [thing for thing in found if thing.confidence > self.config.possible]
+        things = dict.fromkeys([*possible, *scene.objects, *scene.obstacles])
+        near, fixtures = (
+            [t for t in things if not self._is_far_outside(t)],
+            self._unsized_fixtures(scene.segments),
+        )
+        return replace(
+            scene, hazards=survey(scene.segments, near, self._setup.workspace, fixtures), fixtures=fixtures
+        )
 
     def _reaches_in(self, thing: Detection, others: list[Detection], segments: Segments) -> bool:
         """It comes near the workspace's edge, and is no part of another, such as a handle that leans out."""
@@ -182,27 +198,11 @@ class Perceiver:
             seam, a, b = min(pairs, key=lambda pair: pair[0], default=(1.0, objects[0], objects[0]))
             if a is b or seam > sure_seam:
                 break
-            objects = [*(thing for thing in objects if thing not in (a, b)), self._joined(a, b, segments)]
+            objects = [
+                *(thing for thing in objects if thing not in (a, b)),
+                joined((a, b), segments, self._encoder),
+            ]
         return objects
-
-    def _recounted(self, known: Scene, count: int) -> Scene:
-        """The likeliest other reading of a goal's picture, if it is to hold this many objects."""
-        segments = known.segments
-        assert segments is not None
-        if count < len(known):
-            ranked = sorted(known.objects, key=lambda thing: -thing.confidence)
-            unsure = [thing for thing in ranked[count:] if thing.confidence < CONFIDENT]
-            objects = [thing for thing in known.objects if thing not in unsure]
-            objects = self._no_more_than(count, objects, segments, 1.0)
-            return replace(known, objects=tuple(objects), obstacles=(*known.obstacles, *unsure))
-        doubtful = [t for t in known.obstacles if not (t.is_object or self._is_outside(t, segments))]
-        more = sorted(doubtful, key=lambda thing: -thing.confidence)[: count - len(known)]
-        others = tuple(thing for thing in known.obstacles if thing not in more)
-        return replace(known, objects=(*known.objects, *more), obstacles=others)
-
-    def _joined(self, whole: Detection, part: Detection, segments: Segments) -> Detection:
-        (joined,) = self._encoder.describe(segments, [whole.mask + part.mask])
-        return replace(joined, confidence=max(whole.confidence, part.confidence))
 
     def _apart(
         self, things: list[Detection], segments: Segments, most: int | None
@@ -230,7 +230,7 @@ class Perceiver:
                 elif (same and _is_sure(thing, whole, segments)) or (
                     spare and (shared or self._is_part(thing, whole, segments))
                 ):
-                    wholes[row] = self._joined(whole, thing, segments)
+                    wholes[row] = joined((whole, thing), segments, self._encoder)
                     break
             else:
                 wholes.append(thing)

@@ -111,11 +111,10 @@ class PoseErrors:
         if row in self._turning:
             turn, symmetry = self._turned_on(found, wanted, self._turning[row]), 1
         rough = PoseError(np.array([*self._place(scene, row, k), turn]), symmetry)
-        # With no calibration, walls lean by an unknown amount, so a silhouette does not turn rigidly.
-        if found.hidden or scene.segments.canvas.eye is None:
+        if found.hidden or np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
             return rough
-        if np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
-            return rough
+        if scene.segments.canvas.eye is None:
+            return self._checked(scene, row, k, rough, tolerances)
         result = self._registered(scene, row, k, rough, tolerances, facing)
         if (told := self._told(scene, row, k, result.pose, rough, tolerances)) is not None:
             if (turning := self._turning.get(row)) or abs(told) > CONFIG.near[1] / 2:
@@ -124,6 +123,21 @@ class PoseErrors:
         if isinstance(result, Fit):
             return self._mismatched(found, row, k, result, rough, tolerances)
         return result
+
+    def _checked(self, scene: Scene, row: int, k: int, rough: PoseError, tolerances: np.ndarray) -> PoseError:
+        """With no calibration, walls lean by an unknown amount, so a silhouette does not turn rigidly.
+
+        The rims cannot measure a pose then. They can still show that a T with its walls lies the wrong way.
+        """
+        found = scene.objects[row]
+        if np.isinf(tolerances[1]) or not (rough.symmetry and _is_there(found, rough.pose, tolerances)):
+            return rough
+        fit = register(
+            self._sight(scene, row).silhouette, self._sight(self.goal, k).silhouette, rough.pose[2]
+        )
+        if fit.unmatched <= CONFIG.unmatched[1]:
+            return rough
+        return self._mismatched(found, row, k, fit._replace(pose=rough.pose), rough, tolerances)
 
     def _told(
         self, scene: Scene, row: int, k: int, pose: np.ndarray, rough: PoseError, tolerances: np.ndarray

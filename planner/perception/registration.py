@@ -89,6 +89,8 @@ class Silhouette:
 
 def _heights(found: Detection, pixels: np.ndarray, canvas: Canvas) -> np.ndarray:
     """Where each pixel's ray grazes the prism on the object's footprint."""
+    if canvas.eye is None:
+        return np.zeros(len(pixels))
     levels = np.linspace(0, found.height, 13)
     apart = np.maximum(-depth_in(found.outline, as_complex(canvas.to_points(pixels[:, None], levels))), 0)
     weights = np.exp((apart.min(1, keepdims=True) - apart) / CONFIG.noise)

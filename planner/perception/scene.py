@@ -16,6 +16,10 @@ from slotpush.planner.perception.segments import Segments
 SIZE_UNIT = 0.8  # the log of a ratio of sizes that counts as much as a mismatch of 1 in the harmonics
 DESCRIPTOR_UNIT = 2.2  # and the distance between descriptors that does
 HEIGHT_UNIT, HEIGHT_NOISE = 2.5, 0.02  # and the log of a ratio of heights, each with this many metres added
+MEASURED_UNIT = 0.5  # the same of heights from depth, which are sure enough to undo a mix-up
+LIGHT = (
+    0.07  # this much of a difference in colour does not count, or a shadow would swap a disc and a hexagon
+)
 # Walls and blur disturb the low orders most, and only the sixth tells a hexagon from a disc.
 ORDER_WEIGHTS = (0.5, 1.0, 0.6, 0.8, 1.1, 1.3, 2.0, 1.2)  # the last is that of all higher orders
 
@@ -122,6 +126,15 @@ class Scene:
     def compare_heights(self, other: "Scene") -> np.ndarray:
         """The log of their ratio, for each pair."""
         return np.log((self.each("height")[:, None] + HEIGHT_NOISE) / (other.each("height") + HEIGHT_NOISE))
+
+    def mismatch(self, other: "Scene", unlike: np.ndarray | None = None) -> np.ndarray:
+        """The cost of taking each pair for one object: from their unlikeness, colours and heights."""
+        if not (len(self) and len(other)):
+            return np.zeros((len(self), len(other)))
+        unlike = self.compare(other, light=LIGHT)[1] if unlike is None else unlike
+        taller = np.square(self.compare_heights(other) / MEASURED_UNIT).clip(max=0.5)
+        measured = np.outer(self.each("measured"), other.each("measured"))
+        return np.asarray(unlike**2 + self.compare_colors(other) ** 2 + measured * taller)
 
     def compare(
         self, other: "Scene", color_weight: float = 1.0, light: float = 0.0

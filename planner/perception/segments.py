@@ -1,7 +1,7 @@
 """A segmented view, and what the perceiver asks of a bundle's encoder, whichever its format version."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -29,6 +29,7 @@ class Segments:
     seams: np.ndarray | None = None  # how likely two objects meet at a pixel
     sure_seam: float = 0.0  # from this, two slots stay apart even where that makes too many objects
     faint: np.ndarray | None = None  # where an object may show, though no mask need hold it
+    votes: np.ndarray | None = None  # (2, H, W): the columns and rows from each pixel to its object's middle
     fixtures: Sequence[np.ndarray] = ()  # the masks that show the setup's, and so no object
     walls: int = 0  # pixels of each object that may show beside its mask
 
@@ -83,6 +84,11 @@ class Encoder(Protocol):
 
     def canvas_about(self, radius: float) -> Canvas:
         """For a drawing of one object, seen from straight above."""
+
+
+def joined(parts: Sequence[Detection], segments: Segments, encoder: Encoder) -> Detection:
+    (whole,) = encoder.describe(segments, [np.sum([part.mask for part in parts], 0)])
+    return replace(whole, confidence=max(part.confidence for part in parts))
 
 
 def grown(pixels: np.ndarray, steps: int) -> np.ndarray:

@@ -16,6 +16,8 @@ from scipy.sparse.csgraph import connected_components
 
 from slotpush.planner.perception.segments import LEAST_AREA, bodies, grown
 
+HALVES_APART = 3.0  # times the spread of the votes about each of two places
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -124,8 +126,30 @@ def _wholes(
     ]
 
 
+def halves(mask: np.ndarray, votes: np.ndarray | None) -> list[np.ndarray]:
+    """A slot's two parts, if its pixels vote for two places that lie well apart; and else nothing."""
+    solid = mask > 0.5
+    if votes is None or solid.sum() < 4 * LEAST_AREA:
+        return []
+    ballots = (votes + np.indices(mask.shape)[::-1]).transpose(1, 2, 0)
+    own = ballots[solid].astype(np.float32)
+    along = cv2.PCAProject(own, *cv2.PCACompute(own, np.empty(0), maxComponents=1))
+    sides = (along > (along.min() + along.max()) / 2).astype(np.int32)
+    rounds = cv2.TERM_CRITERIA_MAX_ITER, 10, 0.0
+    squares, sides, (a, b) = cv2.kmeans(own, 2, sides, rounds, 1, cv2.KMEANS_USE_INITIAL_LABELS)
+    if np.hypot(*(a - b)) < HALVES_APART * np.sqrt(squares / len(own)) + 2:
+        return []
+    nearer = (ballots - (a + b) / 2) @ (a - b) > 0
+    parts = [max(bodies(mask * side), key=np.sum, default=0 * mask) for side in (nearer, ~nearer)]
+    return parts if min(map(np.sum, parts)) > 2 * LEAST_AREA else []
+
+
 def as_expected(
-    masks: Sequence[np.ndarray], expected: Sequence[np.ndarray], fills: np.ndarray | float, reach: float
+    masks: Sequence[np.ndarray],
+    expected: Sequence[np.ndarray],
+    fills: np.ndarray | float,
+    reach: float,
+    votes: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """The slots, with one for each of the `expected` silhouettes that shows.
 
@@ -168,8 +192,12 @@ def as_expected(
             mask = masks[partners[own]]
             share = min(0.9 * shown[k], mask.sum() - 0.85 * shown[own]) / mask.sum()
             taken = _portion(mask, share, expected[k], expected[own])
-            masks[partners[own]] = mask * ~taken
-            masks.append(mask * taken)
+            # The votes know the border better, if they draw it nearly where the prediction does.
+            voted = sorted(halves(mask, votes), key=lambda half: half[taken].sum() / half.sum())
+            if not (voted and voted[1][taken].sum() > 0.5 * max(voted[1].sum(), mask[taken].sum())):
+                voted = [mask * ~taken, mask * taken]
+            masks[partners[own]] = voted[0]
+            masks.append(voted[1])
     return [mask for mask in masks if mask.sum() >= LEAST_AREA / 2]
 
 
@@ -226,7 +254,8 @@ def as_large_as(masks: Sequence[np.ndarray], areas: np.ndarray) -> list[np.ndarr
     """From above, an object's area never changes. While slots are lacking and pixels are not, the slot that
     is most too large gives one end to the object that has none.
     """
-    masks = list(masks)
+    least = 0.4 * min(areas, default=0)  # a speck stands for no object
+    masks, specks = [m for m in masks if m.sum() >= least], [m for m in masks if m.sum() < least]
     while 0 < len(masks) < len(areas):
         seen = np.array([mask.sum() for mask in masks])
         rows, partners = linear_sum_assignment(np.square(np.log(seen[:, None] / areas)))
@@ -239,7 +268,7 @@ def as_large_as(masks: Sequence[np.ndarray], areas: np.ndarray) -> list[np.ndarr
         along = across * np.cos(axis) + down * np.sin(axis)
         end = along < np.quantile(along[masks[row] > 0.3], min(wanted / seen[row], 0.5))
         masks[row : row + 1] = [masks[row] * end, masks[row] * ~end]
-    return [mask for mask in masks if mask.any()]
+    return [mask for mask in (*masks, *specks) if mask.any()]
 
 
 def _signed_distance(inside: np.ndarray) -> np.ndarray:

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-import shapely
 from scipy.optimize import linear_sum_assignment
 
 from slotpush.core.encoding.inputs import RAISED
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
-from slotpush.planner.perception.detection import CONFIDENT, Detection, polygon, touch
+from slotpush.planner.perception.detection import CONFIDENT, Detection, in_view, touch
 from slotpush.planner.perception.hidden import remembered, shows
-from slotpush.planner.perception.scene import Scene
+from slotpush.planner.perception.scene import LIGHT, Scene
+from slotpush.planner.perception.scenery import change, is_scenery
 from slotpush.planner.perception.segments import LEAST_AREA, Segments, grown
 from slotpush.planner.perception.slots import as_before, as_expected, as_large_as, as_several
 from slotpush.planner.plan import Code, Refusal
@@ -29,14 +29,10 @@ class TrackerConfig:
     other_sides: float = 0.15  # more from an angle, where a turn shows other sides
     followed: float = 0.2  # more, for one that is where it was expected
     crowded: float = 0.3  # and for one that a neighbour may partly hide
-    # This much of a difference in colour does not count, or a shadow would swap a disc and a hexagon.
-    light: float = 0.07
     prior: float = 0.2  # what it adds to the squared unlikeness to be `astray` from the prediction
     astray: float = 0.06  # m
-    taller: float = 0.5  # the log of a ratio of measured heights that adds 1 to it
+    plain: tuple[float, float] = (0.05, 0.17)  # so little unlikeness is sure; and so much more then adds 1
     unseen: float = 0.9  # a covered object is remembered if nothing matches it at less cost than this
-    shadow: tuple[float, float] = (-0.9, 0.12)  # the log of how dark one is at most; and how uneven
-    slight: float = 0.2  # such a part shows less than this share of what the rest of its object does
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
     cover: float = 1.35  # the ratio by which the area of objects that are not told apart may seem to change
@@ -51,7 +47,7 @@ class Tracker:
     def __init__(self, known: Scene, others_allowed: bool = False) -> None:
         self.known, self.others_allowed = known, others_allowed
         self.reference = known  # the whole of that look, even once only some of its objects are followed
-        self.picture: Scene | None = known  # as it was first read, while that reading may be changed
+        self.is_pictured = True  # `known` is a reading of the goal's picture, and may be changed
         self.last: Scene | None = None
         self.expected: Scene | None = None
         self.interfered = False  # whether the last look showed a change that no push explains
@@ -59,34 +55,10 @@ class Tracker:
         self._cover = 0.0  # square metres, of the objects that are not followed one by one
         self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
-    def consider(self, reading: Scene, scene: Scene) -> None:
-        """Start again with another reading of the goal's picture, if that one alone fits this look.
-
-        What the two readings differ in must stand elsewhere. Pushing it will then show that it is one body.
-        An object may merely be hidden, so the new reading must fit better. A key or a handle changes the
-        fit too little to tell, and looks different from each side.
-        """
-        if len(reading) != len(scene) or not self._may_join(reading):
-            return
-        costs, fitting = Tracker(reading)._costs(scene, np.zeros(len(scene), bool))
-        rows, ks = linear_sum_assignment(costs)
-        new = np.array([reading.objects[k] not in self.known.objects for k in ks])
-        apart = np.linalg.norm(scene.poses[rows, :2] - reading.poses[ks, :2], axis=1)
-        before, after = (scene.compare(each, light=self.config.light)[1] for each in (self.known, reading))
-        areas = [thing.mask.sum() for thing in self.known.objects if thing not in reading.objects]
-        slight = len(areas) == 2 and min(areas) < self.config.slight * max(areas)
-        better = (after[rows, ks] < before[rows].min(1)) | slight
-        elsewhere = len(reading) == len(self.picture or ()) or apart > self.config.moved_by_hand
-        if fitting[rows, ks].all() and (new & better & elsewhere).sum() == new.sum():
-            self.known = self.reference = reading
-            self.last, self.expected, self.moved = None, None, set()
-
-    def _may_join(self, reading: Scene) -> bool:
-        """Objects are not parts of one if depth shows room between them."""
-        wholes = sum(thing not in self.known.objects for thing in reading.objects)
-        parts = [thing for thing in self.known.objects if thing not in reading.objects]
-        bodies = shapely.union_all([polygon(part.outline).buffer(0.0125) for part in parts if part.measured])
-        return bool(shapely.get_num_geometries(bodies) <= wholes)
+    def start_again(self, reading: Scene) -> None:
+        """With another reading of the goal's picture."""
+        self.known = self.reference = reading
+        self.last, self.expected, self.moved = None, None, set()
 
     def follow_only(self, rows: list[int]) -> Scene:
         """Let the others be read as more objects or fewer, while they cover as much of the table.
@@ -135,21 +107,21 @@ class Tracker:
         before, lost, self._lost = self.last or self.known, self._lost, False
         if lost or before.segments is None or before.segments.canvas != segments.canvas:
             return [], list(segments.masks)
-        change, (same, alike) = _change(segments, before.segments), self.config.unchanged
+        changes, (same, alike) = change(segments, before.segments), self.config.unchanged
         kept, staying, moving, areas, fills = [], [], [], [], []
         for old, new in zip(before.objects, (self.expected or before).objects, strict=True):
             own = old.mask > 0.5 * old.mask.max()
             still = np.abs(new.slot - old.slot)[:2].max() < 0.002
             # A push that changed no pixel may have been aimed at a shadow, which this look leaves out.
             trusted = not old.hidden and (still or segments.coverage[own].mean() > self.config.upheld)
-            if trusted and change[grown(own, 1)].max() <= same:
+            if trusted and changes[grown(own, 1)].max() <= same:
                 kept.append(replace(old, disturbed=False) if old.disturbed else old)
                 continue
             areas.append(old.mask.sum())
-            if still and trusted and np.quantile(change[own], 0.7) <= alike:
+            if still and trusted and np.quantile(changes[own], 0.7) <= alike:
                 staying.append(own)
             elif self.last is not None and not old.hidden:
-                moving.append(new.silhouette(segments.canvas))
+                moving.append(new)
                 # A prism shows more than a forked or rounded thing does.
                 fills.append(min(old.mask.sum() / max(old.silhouette(segments.canvas).sum(), 1) / 0.9, 1))
         taken = sum((thing.mask for thing in kept), 0 * segments.foreign) > 0.1
@@ -166,9 +138,13 @@ class Tracker:
         elif self.expected and segments.canvas.eye is not None:
             masks = as_several(masks, [each.silhouette(segments.canvas) for each in self.expected.objects])
         others = sum(staying, taken.astype(int)) > 0
-        expected = [*staying, *(silhouette & ~others for silhouette in moving)]
+        expected = [*staying, *(shown & ~others for shown in in_view(moving, segments.canvas))]
         masks = as_expected(
-            masks, expected, np.r_[np.ones(len(staying)), fills], self.config.astray / segments.canvas.pitch
+            masks,
+            expected,
+            np.r_[np.ones(len(staying)), fills],
+            self.config.astray / segments.canvas.pitch,
+            segments.votes,
         )
         masks = as_large_as(masks, np.array(areas)) if segments.canvas.eye is None else masks
         return kept, [*masks, *clutter]
@@ -203,7 +179,9 @@ class Tracker:
         on_arm, inside = beside_arm(things), [row for row in spare if not doubtful[row]]
         self._check_arm(scene, [things.objects[row] for row in inside if on_arm[row]], None in objects)
         strangers = [things.objects[row] for row in inside if not on_arm[row]]
-        others = [t for t in strangers if t.confidence > CONFIDENT and not self._is_scenery(t, scene)]
+        others = [
+            t for t in strangers if t.confidence > CONFIDENT and not is_scenery(t, scene, self.reference)
+        ]
         others += [
             t for row in spare if (t := things.objects[row]) not in others and self._is_unfollowed(t, scene)
         ]
@@ -240,7 +218,7 @@ class Tracker:
         config, known = self.config, self.known
         if not len(known):
             return np.zeros((len(things), 0)), np.zeros((len(things), 0), bool)
-        unlike = things.compare(known, light=config.light)[1]
+        unlike = things.compare(known, light=LIGHT)[1]
         blur = np.maximum(things.blur[:, None], known.blur)
         allowed = np.maximum(config.unlike[0] + config.unlike[1] * blur, 0.16) + config.crowded * (
             things.crowded[:, None] | known.crowded
@@ -258,10 +236,10 @@ class Tracker:
             allowed[doubtful[:, None] & (apart > 1)] = 0
         # The rest of what an arm half hides is not guessed well, so that is remembered instead.
         allowed = np.where(beside_arm(things)[:, None], np.minimum(allowed, 0.14 + 2 * blur), allowed)
-        costs = unlike**2 + things.compare_colors(known) ** 2 + config.prior * (prior + 2 * doubtful[:, None])
-        # Heights from depth are sure enough to undo a mix-up that the prediction would keep.
-        sure = np.outer(things.each("measured"), known.each("measured"))
-        costs += sure * np.minimum(np.square(things.compare_heights(known) / config.taller), 0.5)
+        costs = things.mismatch(known, unlike) + config.prior * (prior + 2 * doubtful[:, None])
+        # A plain likeness undoes a mix-up that the prediction would keep.
+        best = unlike.min(1, keepdims=True)
+        costs += (best < config.plain[0]) * np.square((unlike - best) / config.plain[1]).clip(max=0.5)
         return np.where(unlike <= allowed, costs, 10 + np.minimum(costs, 1)), unlike <= allowed
 
     def _outbid(self, things: Scene, costs: np.ndarray) -> np.ndarray:
@@ -275,22 +253,6 @@ class Tracker:
 
     def _remembered(self, k: int, scene: Scene, shown: list[Detection]) -> Detection | None:
         return remembered((self.expected or self.known).objects[k], self.expected is not None, scene, shown)
-
-    def _is_scenery(self, thing: Detection, scene: Scene) -> bool:
-        """It looks as that place did in the known picture, where it was no object; or as a shadow on it."""
-        now, then = scene.segments, self.known.segments
-        if now is None or then is None or now.canvas != then.canvas or self._was_object(thing):
-            return False
-        own, (darkest, uneven) = thing.mask > 0.5 * thing.mask.max(), self.config.shadow
-        ratios = np.log((now.view.image[::2, ::2][own] + 20.0) / (then.view.image[::2, ::2][own] + 20.0))
-        shade = np.median(ratios)
-        shadow = (
-            darkest < shade < 0 and np.quantile(np.abs(ratios - shade), 0.8) < uneven and not thing.measured
-        )
-        return bool(shadow or np.quantile(_change(now, then)[own], 0.9) <= self.config.unchanged[1] / 2)
-
-    def _was_object(self, thing: Detection) -> bool:
-        return any((thing.mask * old.mask).sum() > 0.5 * thing.mask.sum() for old in self.reference.objects)
 
     def _is_unfollowed(self, thing: Detection, scene: Scene) -> bool:
         """Whether it is an object that is not followed one by one, as its place or its depth shows."""
@@ -353,11 +315,3 @@ def beside_arm(scene: Scene) -> np.ndarray:
     assert scene.segments is not None
     edge = scene.segments.beside_foreign
     return np.array([edge.any() and found.mask[edge].sum() > 1 for found in scene.objects], bool)
-
-
-def _change(now: Segments, then: Segments) -> np.ndarray:
-    """Grey levels, at the segmenter's pixels."""
-    halved = (
-        cv2.resize(s.view.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for s in (now, then)
-    )
-    return np.maximum.reduce(cv2.split(cv2.absdiff(*halved)))

@@ -29,6 +29,7 @@ class DentConfig:
     tail: float = 0.015  # of a stroke; an object may swing over the rest once the tool has passed
     same: float = 0.02  # between two places of one object, or of one dent
     radius: float = 0.05  # of a dent's curve. A side is seldom off in one spot alone
+    stray: float = 0.003  # by which a dented point may lie outside the footprint
     core: float = 0.005  # a dent leads towards what lies this much deeper in the object than the tool
 
 
@@ -70,9 +71,13 @@ class Dents:
         places, shifts = as_complex(scene.poses), np.zeros(scene.outlines.shape[:2], np.complex64)
         for owner, bottom, inwards, limit in self._dents:
             if abs(places[k := np.abs(places - owner).argmin()] - owner) < self.config.same:
-                ways = (bottom - as_complex(scene.outlines[k])) / inwards
-                depths = (ways.real - np.square(ways.imag) / (2 * self.config.radius)).clip(0, limit)
-                shifts[k] = np.where(depths > np.abs(shifts[k]), depths * inwards, shifts[k])
+                points = as_complex(scene.outlines[k])
+                ways = (bottom - points - shifts[k]) / inwards
+                depths = ways.real - np.square(ways.imag) / (2 * self.config.radius)
+                deeper = shifts[k] + depths.clip(0, (limit - np.abs(shifts[k])).clip(0)) * inwards
+                # One arm of a U is not dented into the slot, for what was felt of the other.
+                inside = depth_in(scene.objects[k].outline, places[k] + points + deeper) > -self.config.stray
+                shifts[k] = np.where(inside, deeper, shifts[k])
         if not shifts.any():
             return scene
         slots = scene.slots.copy()

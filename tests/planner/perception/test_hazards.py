@@ -51,7 +51,8 @@ def test_an_object_that_was_joined_from_two_slots_is_cleared_as_a_whole(planner,
     upper = np.indices(whole.mask.shape)[0] < np.argwhere(whole.mask > 0.5)[:, 0].mean()
     halves = planner.model.encoder.describe(segments, [whole.mask * upper, whole.mask * ~upper])
     halves = [replace(half, height=0.02, ceiling=0.025, confidence=1.0) for half in halves]
-    joined = planner._perceiver._sorted(halves, replace(segments, sure_seam=1.0), 1)
+    perceiver = planner._perceiver
+    joined = perceiver._surveyed(perceiver._sorted(halves, replace(segments, sure_seam=1.0), 1), halves)
     assert len(joined) == 1 and joined.hazards.ceiling > 0.11
 
 

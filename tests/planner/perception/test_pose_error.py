@@ -101,3 +101,11 @@ def test_footprints_that_agree_do_not_settle_it_if_the_rims_are_nothing_alike(pl
         box, 0, 0, astray, PoseError(box.slot[:3], symmetry), np.array([0.01, 0.17])
     )
     assert error.misread or abs(error.pose[2]) > 0.4
+
+
+@pytest.mark.parametrize(("turn", "sent_on"), [(0.05, False), (2.1, True)])
+def test_with_no_calibration_the_rims_overrule_footprints_that_seem_aligned(lay, turn, sent_on):
+    planner, tolerances = Planner.load("compact"), np.array([0.01, 0.17])
+    goal, now = (planner.goal_from_image(lay(("yellow_t", 0.1, 0, yaw))).scene for yaw in (0, turn))
+    error = PoseErrors(goal).measure(now, 0, 0, 0.0, 1, tolerances, False)
+    assert (abs(error.pose[2]) > tolerances[1] or error.misread) == sent_on

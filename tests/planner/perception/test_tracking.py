@@ -97,15 +97,11 @@ def test_measured_heights_undo_a_mix_up_of_two_objects_that_look_alike(lay, plan
     assert tracker.match(standing(0.065, 0.04)).each("height").tolist() == [0.04, 0.065]
 
 
-def test_a_goal_that_was_read_in_halves_is_read_again_once_they_are_seen_as_one(lay, planner):
-    whole = planner.goal_from_image(lay(("purple_l", -0.15, -0.1, 0))).scene
-    mask = whole.objects[0].mask
-    left = np.indices(mask.shape)[1] < np.nonzero(mask > 0.5)[1].mean()
-    segments = replace(whole.segments, masks=[mask * left, mask * ~left])
-    halves = whole.of(planner.model.encoder.describe(segments, segments.masks))
-    tracker = Tracker(halves)
-    tracker.consider(whole, planner.goal_from_image(lay(("purple_l", 0.1, 0.1, 0))).scene)
-    assert len(tracker.known) == 1
+def test_a_disc_and_a_hexagon_that_were_mixed_up_are_told_apart_once_they_show_plainly(lay, planner):
+    scene = planner.goal_from_image(lay(("green_disc", -0.1, 0, 0), ("green_hexagon", 0.1, 0, 0))).scene
+    tracker = Tracker(scene)
+    tracker.accept(scene.of(scene.objects[::-1]))
+    assert tracker.match(scene).objects == scene.objects
 
 
 def test_a_goal_that_is_read_anew_by_a_refused_look_is_bound_again(lay, planner, monkeypatch):

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from slotpush.core.geometry import as_complex, depth_in
 from slotpush.core.tool import Tool
 from slotpush.planner import Target
 from slotpush.planner.search.dents import Dents
@@ -74,3 +77,22 @@ def test_a_push_that_moved_nothing_puts_the_side_a_little_beyond_the_tool(scene)
     dents = Dents()
     dents.record(np.array([-0.08, 0, -side(scene) - ROD.radius, 0]), ROD, scene, 0.002, missed=True)
     assert shifts(dents, scene) == pytest.approx([0.003, 0], abs=0.001)
+
+
+def test_an_unsure_outline_is_dented_further(scene):
+    unsure, dents = scene.of([replace(scene.objects[0], error=0.002)]), Dents()
+    dents.record(np.array([-0.08, 0, -0.002, 0]), ROD, unsure, 0.02)
+    assert np.linalg.norm(shifts(dents, unsure)) == pytest.approx(0.012, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["cyan_u", "red_arrow", "green_t"])
+def test_dents_never_move_a_side_to_where_nothing_is_seen(lay, planner, name):
+    scene, rng, dents = planner.goal_from_image(lay((name, 0, 0, 0))).scene, np.random.default_rng(0), Dents()
+    for end in rng.uniform(-0.03, 0.03, (12, 2)):
+        dents.record(np.r_[end + rng.normal(0, 0.05, 2), end], ROD, scene, 0.02, missed=True)
+        felt = dents.felt(scene)
+        assert (
+            depth_in(scene.objects[0].outline, as_complex(felt.outlines[0] + felt.poses[0, :2])).min()
+            > -0.004
+        )
+    assert felt is not scene
