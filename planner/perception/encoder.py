@@ -19,7 +19,7 @@ from slotpush.planner.perception.depth import check_registration, measured_heigh
 from slotpush.planner.perception.detection import Detection, evenly, palette, polygon, trace
 from slotpush.planner.perception.hazards import raised_above
 from slotpush.planner.perception.occlusion import rejoined
-from slotpush.planner.perception.segments import LEAST_AREA, SHEEN, Segments, finite, grown
+from slotpush.planner.perception.segments import LEAST_AREA, Segments, finite, grown
 from slotpush.planner.perception.slots import Grouping
 from slotpush.planner.perception.views import framing, whole_shape
 
@@ -32,8 +32,9 @@ class GlimpseConfig:
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     typical: float = 0.001  # square metres that show. The odds of an object are scaled by its share of that
     odds: tuple[float, float] = (0.25, 3.0)  # within these bounds
-    # A glimpse may take a dark hollow for a shadow. A large mask that is this solid multiplies the odds so.
-    solid: tuple[float, float] = (0.998, 12.0)
+    # A glimpse may take a black thing for a shadow. Once the segmenter's own odds pass these, they count
+    # with this power, and up to this factor.
+    solid: tuple[float, float, float] = (32.0, 1.5, 12.0)
     standing: float = 1.5  # times the depth's noise floor, from which a height earns the upper bound
     possible: float = 0.25  # a place that is this likely to be part of a footprint is not landed on
 
@@ -162,16 +163,15 @@ class SlotEncoder:
         rise = ((guess - window.height) * doubt - self.config.gain * offset @ lean) / (doubt + lean @ lean)
         height = measured or float(np.clip(window.height + rise, *HEIGHTS))
         # Both halves of the encoder must believe in it.
-        belief = np.quantile(mask[mask >= 0.5 * mask.max()], 0.75)
+        solid, belief = np.quantile(mask[mask >= 0.5 * mask.max()], (0.5, 0.75))
         confidence = float(real * belief) * bool(shape.max() > 0.5)
         # Marks on a table are mostly small, and none stands up in the depth.
         odds = np.clip(mask.sum() * segments.canvas.pitch**2 / self.config.typical, *self.config.odds)
         if measured and (heights := segments.view.height_map) is not None:
             odds = self.config.odds[1] if measured > self.config.standing * raised_above(heights) else odds
         odds *= 0.6 if canvas.eye is None else 2  # only from an angle do walls tell a thing from a stain
-        large = canvas.eye is not None and mask.sum() * segments.canvas.pitch**2 > 1.5 * SHEEN
-        if large and "backbone" in self._graphs and segments.solidity(mask) > self.config.solid[0]:
-            odds *= self.config.solid[1]
+        even, power, most = self.config.solid
+        odds *= np.clip((solid / max(1 - solid, 1e-4) / even) ** power, 1, most)
         confidence = float(odds * confidence / (1 + (odds - 1) * confidence))
         outline, points = trace(shape, window.canvas) + offset, slot[self._layout.outline]
         if np.abs(points).max() > 3 * window.half:  # the shape is too thin for the slot's own grid

@@ -7,6 +7,7 @@ any shape, so no footprint is needed.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ class ProtrusionConfig:
     unconfirmed: float = 0.2  # the weight of a miss that they do not
     printed: float = 0.07  # the share of an object's inside that differs, from which it has a print
     evidence: tuple[float, float] = (1.5e-5, 1e-4)  # against a turn; and where a print may mislead the mask
+    firm: tuple[float, float] = (6e-5, 2.5e-4)  # the same, from which it is no mere flaw of a mask
     least: float = 0.06  # radians; a registration measures a finer turn better
     prior: float = 3e-5  # that it takes to depart from the footprints' turn by a radian
 
@@ -38,6 +40,12 @@ CONFIG = ProtrusionConfig()
 _TURNS = np.radians(np.r_[-180:-48:6, -48:48:3, 48:180:6])
 _PAD, _LEVELS = 10, 7  # the segmenter's pixels round a mask; and the heights at which a ray is tried
 _CROSS, _BLOCK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), np.ones((3, 3), np.uint8)
+
+
+class Told(NamedTuple):
+    turn: float
+    span: float  # the range of turns that is left open
+    firm: bool
 
 
 class Closeup:
@@ -102,8 +110,8 @@ class Closeup:
 
 def telling_turn(
     now: Closeup, goal: Closeup, pose: np.ndarray, guess: float, symmetric: bool, blind: bool
-) -> tuple[float, float] | None:
-    """A turn that the pictures allow, if they rule out this pose's; and the range of turns that is left open.
+) -> Told | None:
+    """A turn that the pictures allow, if they rule out this pose's.
 
     Where the goal's picture hides the part, many turns fit. The footprints' `guess` picks one of them, unless
     it is `blind`. Then this is the middle one.
@@ -125,12 +133,13 @@ def telling_turn(
         and sure[best] < min(against - evidence, against / 2)
         and all_told[best] < in_all
     )
+    firm = bool(against > CONFIG.firm[printed])
     if not (plain and blind):
-        return (float(_TURNS[best]), 0.0) if plain else None
+        return Told(float(_TURNS[best]), 0.0, firm) if plain else None
     worse = np.roll(all_told > all_told[best] + evidence / 2, -best)
     last, first = np.roll(_TURNS, -best)[[worse.argmax() - 1, -worse[::-1].argmax()]]
     span = float((last - first) % (2 * np.pi))
-    return float(wrap_angle(first + span / 2)), span
+    return Told(float(wrap_angle(first + span / 2)), span, firm)
 
 
 def _changes(now: Closeup, goal: Closeup, shift: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
+from scipy.special import expit, logit
 
 from slotpush.planner.perception.segments import LEAST_AREA, bodies, grown
 
@@ -29,6 +30,8 @@ class Grouping:
     # Among this many slots that touch, a seam is likelier to be real, and this much is enough.
     pile: int = 3
     piled_seam: float = 0.35
+    # Votes that lie this share of their slots' distance apart say nothing of a seam; and their weight.
+    dissent: tuple[float, float] = (0.75, 3.0)
     most_slots: int = 64
 
     def __call__(
@@ -42,7 +45,7 @@ class Grouping:
             return []
         owners = np.zeros(coverage.shape, int)
         owners[rows, columns] = 1 + (ballots @ centres.T - np.square(centres).sum(1) / 2).argmax(1)
-        owners = self._joined(self._cut(owners, seams, coverage > 0.5), seams, coverage > 0.5)
+        owners = self._joined(self._cut(owners, seams, coverage > 0.5), seams, votes, coverage > 0.5)
         masks = []
         for owner in np.unique(owners[rows, columns]):
             masks += _wholes(bodies(coverage * (owners == owner)), votes, scatter, self.separation)
@@ -84,7 +87,9 @@ class Grouping:
                 owners = np.where(own & (nearest > 0), owners.max() + nearest, owners)
         return owners
 
-    def _joined(self, owners: np.ndarray, seams: np.ndarray, solid: np.ndarray) -> np.ndarray:
+    def _joined(
+        self, owners: np.ndarray, seams: np.ndarray, votes: np.ndarray, solid: np.ndarray
+    ) -> np.ndarray:
         """Join the neighbours with the faintest seam, again and again, while it is faint enough."""
         count, inner = owners.max() + 1, owners * solid
         lengths, sums = np.zeros((2, count, count))
@@ -94,10 +99,12 @@ class Grouping:
             np.add.at(lengths, pairs, 1)
             np.add.at(sums, pairs, (seams[here][border] + seams[there][border]) / 2)
         lengths, sums, names = lengths + lengths.T, sums + sums.T, np.arange(count)
+        rows, columns = np.nonzero(inner)
+        terms = (None, columns, rows, *votes[:, rows, columns])
+        tallies = np.stack([np.bincount(inner[rows, columns], term, count) for term in terms], 1)
         while True:
-            means = np.where(
-                (lengths > 0) & ~np.eye(count, dtype=bool), (sums + self.seam) / (lengths + 1), 1
-            )
+            means = expit(logit((sums + self.seam) / (lengths + 1)) + self._dissent(tallies))
+            means[(lengths == 0) | np.eye(count, dtype=bool)] = 1
             if means.min() >= self.piled_seam:
                 clusters = connected_components(lengths > 0)[1]
                 means[np.bincount(clusters)[clusters] >= self.pile] = 1
@@ -105,9 +112,18 @@ class Grouping:
                 return names[owners]
             kept, lost = np.unravel_index(means.argmin(), means.shape)
             names[names == lost] = kept
-            for table in (lengths, sums, lengths.T, sums.T):
+            for table in (lengths, sums, lengths.T, sums.T, tallies):
                 table[kept] += table[lost]
                 table[lost] = 0
+
+    def _dissent(self, tallies: np.ndarray) -> np.ndarray:
+        """What each two slots' votes add to the logit of their seam. Two objects vote for their own middles.
+
+        A row of `tallies` has a slot's area, and the sums of its pixels' places and of their offsets.
+        """
+        places, offsets = (tallies[:, 1:] / tallies[:, :1].clip(1)).view(complex).T
+        shares = 1 + ((offsets[:, None] - offsets) / (places[:, None] - places + 1e-6)).real
+        return np.asarray(self.dissent[1] * (shares.clip(0, 1.1) - self.dissent[0]))
 
 
 def _wholes(
@@ -180,7 +196,10 @@ def as_expected(
         if k in partners and within and masks[partners[k]].sum() + areas[row] < 1.15 * sizes[k]:
             masks[partners[k]], masks[row] = masks[partners[k]] + masks[row], 0 * masks[row]
     shown = sizes * fills
-    lacking = len(expected) - (areas > 0.2 * np.median(shown)).sum()  # a speck stands for no object
+    # A speck stands for no object, unless one is expected to be that small.
+    small = np.zeros(len(areas), bool)
+    small[list(partners.values())] = [0.5 < areas[row] / shown[k] < 2 for k, row in partners.items()]
+    lacking = len(expected) - ((areas > 0.2 * np.median(shown)) | small).sum()
     for k in [k for k in range(len(expected)) if k not in partners][: max(lacking, 0)]:
         # Its pixels are in a slot nearby that is too large for its own object.
         excess = {
