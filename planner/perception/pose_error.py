@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.perception.detection import Detection, evenly, polygon
+from slotpush.planner.perception.hidden import TALLER
+from slotpush.planner.perception.prints import printed_turn
 from slotpush.planner.perception.protrusions import Closeup, telling_turn
 from slotpush.planner.perception.registration import Fit, Silhouette, register
 from slotpush.planner.perception.scene import Scene
-from slotpush.planner.perception.segments import Segments
+from slotpush.planner.perception.segments import Segments, grown
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class PoseErrorConfig:
     middle: float = 0.35  # the most that they then count for beside depth
     # The share of what one footprint lacks of another that lies behind it; and the most metres that makes.
     behind: tuple[float, float] = (0.6, 0.015)
+    cut_off: float = 0.2  # a footprint that lacks this share of its length is partly hidden
+    by_print: float = 0.01  # radians by which a turn that a print shows is expected to be off
     rival: float = 0.25  # another turn is worth trying if the footprints fit within this share of their best
     tries: int = 3
     # Where no turn registers, the masks are rough. One that fits this nearly as well as the best that was
@@ -79,6 +84,7 @@ class PoseErrors:
     goal: Scene
     _turning: dict[int, _Turning] = field(default_factory=dict)
     _spans: dict[int, float] = field(default_factory=dict)  # the narrowest range of turns that was left open
+    _lengths: dict[int, float] = field(default_factory=dict)  # as each object last showed whole
     _sights: dict[tuple[bool, int], _Sight] = field(default_factory=dict)
     _last: dict[int, tuple[tuple[object, ...], PoseError]] = field(default_factory=dict)
 
@@ -110,7 +116,12 @@ class PoseErrors:
         assert scene.segments is not None
         if row in self._turning:
             turn, symmetry = self._turned_on(found, wanted, self._turning[row]), 1
-        rough = PoseError(np.array([*self._place(scene, row, k), turn]), symmetry)
+        if not (found.hidden or scene.crowded[row]):
+            self._lengths[row] = _length(found)
+        place = self._place(scene, row, k)
+        if row in self._lengths and not found.hidden:
+            place += _cut_off(self.goal, k, self._lengths[row]) - _cut_off(scene, row, self._lengths[row])
+        rough = PoseError(np.array([*place, turn]), symmetry)
         if found.hidden or np.hypot(*(rough.pose - found.slot[:3])[:2]) > CONFIG.near[0]:
             return rough
         if scene.segments.canvas.eye is None:
@@ -177,6 +188,8 @@ class PoseErrors:
         if fit is None or (abs(turn) >= CONFIG.near[1] and fit.miss > CONFIG.same):
             return rough
         if fit.unmatched <= CONFIG.unmatched[1]:
+            if scene.crowded[row] and abs(fit.pose[2]) < tolerances[1] < np.inf:
+                fit = self._by_print(scene, row, k, fit)
             if row in self._turning:
                 self._turning[row].left = float(fit.pose[2])
             return PoseError(fit.pose, symmetry or 1, fit.errors)
@@ -184,6 +197,16 @@ class PoseErrors:
             poses = [rough.pose, *([fit.pose] if fit.unmatched < CONFIG.unmatched[2] else [])]
             return rough._replace(pose=max(poses, key=lambda pose: np.hypot(*(pose - found.slot[:3])[:2])))
         return fit
+
+    def _by_print(self, scene: Scene, row: int, k: int, fit: Fit) -> Fit:
+        """With the turn that the object's print shows, if it shows one."""
+        assert scene.segments is not None and self.goal.segments is not None
+        pictures = scene.objects[row], scene.segments, self.goal.objects[k], self.goal.segments
+        if (turn := printed_turn(*pictures, fit.pose[:2])) is None:
+            return fit
+        return fit._replace(
+            pose=np.append(fit.pose[:2], turn), errors=np.minimum(fit.errors, (1, CONFIG.by_print))
+        )
 
     def _mismatched(
         self,
@@ -234,7 +257,7 @@ class PoseErrors:
         assert scene.segments is not None
         canvas = scene.segments.view.canvas
         if canvas.eye is None or found.top is None or wanted.top is None:
-            return wanted.slot[:2]
+            return wanted.slot[:2].copy()
         sums = cv2.moments(found.mask), cv2.moments(wanted.mask)
         middles = np.array([(each["m10"] / each["m00"], each["m01"] / each["m00"]) for each in sums])
         shown = scene.segments.canvas.to_points(middles, (found.height + wanted.height) / 4)
@@ -266,6 +289,25 @@ def _unseen_back(found: Detection, wanted: Detection, canvas: Canvas) -> np.ndar
     now, then = (polygon(each.outline).area for each in (found, wanted))
     width = np.ptp((found if now < then else wanted).outline @ (-away[1], away[0]))
     return away * np.clip(share * (now - then) / (2 * width + 1e-9), -most, most)
+
+
+def _length(found: Detection) -> float:
+    return float(pdist(found.outline).max(initial=0))
+
+
+def _cut_off(scene: Scene, row: int, length: float) -> np.ndarray:
+    """From an object's centroid as it shows to its true one, if a taller object hides some of its length."""
+    found, lacking = scene.objects[row], length - _length(scene.objects[row])
+    assert scene.segments is not None
+    canvas = scene.segments.canvas
+    if canvas.eye is None or lacking < CONFIG.cut_off * length or not scene.crowded[row]:
+        return np.zeros(2)
+    taller = [t.mask for t in scene.objects if t.height > found.height + TALLER and not t.hidden]
+    own = found.mask > 0.5
+    if not (border := own & grown(sum(taller, 0 * found.mask) > 0.5, 2)).any():
+        return np.zeros(2)
+    way = canvas.places(border).mean(0) - canvas.places(own).mean(0)
+    return np.asarray(way * lacking / 2 / (np.hypot(*way) + 1e-9))
 
 
 def _is_there(found: Detection, pose: np.ndarray, tolerances: np.ndarray) -> bool:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from slotpush.core.geometry import as_complex
 from slotpush.planner.assignment import Assignment
 from slotpush.planner.goals.condition import Look
 from slotpush.planner.goals.cost import Cost
+from slotpush.planner.perception.scene import Scene
 from slotpush.planner.search.aims import aimed
 from slotpush.planner.search.assembly import Assembly
 from slotpush.planner.search.costs import built_in_costs, total
@@ -19,6 +21,7 @@ Stage = tuple[int, int | None]  # of the assembly; and the object that is going 
 # Pushes without progress, after which blockers no longer come first and what half hides an object moves
 # aside, a way round is chosen anew, and part of an assembly is taken apart.
 UNBLOCK, REROUTE, DISMANTLE = 3, 5, 9
+PUSHED = 0.04  # m; the reading of a half hidden object may shift by less
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Agenda:
     def __init__(self, look: Look, assignment: Assignment) -> None:
         self.assembly = Assembly(look.scene, assignment, look.setup)
         self._traffic = Traffic(look.regions, look.setup.workspace)
+        self._sought: dict[int, complex | None] = {}  # rows, and where each first showed again
 
     def objective(
         self, look: Look, assignment: Assignment, more: Sequence[Cost], open_ended: bool, fruitless: int
@@ -47,9 +51,8 @@ class Agenda:
         if passage := self._traffic.passage(scene, assignment, fruitless >= REROUTE):
             assignment, more = passage.assignment, [*more, passage.cost]
         unmet, hidden = ~assignment.met(scene.poses), scene.each("hidden")
-        sight = Sight(
-            scene, assignment, hidden & scene.each("disturbed") | unmet & (hidden | (fruitless >= UNBLOCK))
-        )
+        sought = self._still_sought(scene, unmet, hidden | (fruitless >= UNBLOCK))
+        sight = Sight(scene, assignment, hidden & scene.each("disturbed") | sought)
         own = built_in_costs(assignment, scene.poses, scene.radii, regions, look.setup)
         cost = total([*own, sight, *more])
         if not fruitless and (first := unmet & ~hidden & ~sight.waiting).any():
@@ -67,3 +70,19 @@ class Agenda:
             if passage and (helps & passage.blockers).any() and fruitless < UNBLOCK:
                 unmet = helps & passage.blockers
         return Objective((stage, passage.row if passage else None), cost, assignment, unmet, free, open_ended)
+
+    def _still_sought(self, scene: Scene, unmet: np.ndarray, anew: np.ndarray) -> np.ndarray:
+        """(K,): what had to be brought into view stays so until it has been pushed.
+
+        Or else whatever hid it would go straight back to its own goal, and hide it again.
+        """
+        sought: dict[int, complex | None] = {}
+        places = as_complex(scene.poses)
+        for row in np.flatnonzero(unmet).tolist():
+            if scene.objects[row].hidden:
+                sought[row] = None
+            elif anew[row] or row in self._sought:
+                first = self._sought.get(row) or places[row]
+                sought |= {row: first} if anew[row] or abs(places[row] - first) < PUSHED else {}
+        self._sought = sought
+        return np.isin(np.arange(len(scene)), list(sought))

@@ -14,6 +14,7 @@ WEIGHT, WHILE_HIDDEN, WHEN_DONE = 2.0, 5.0, 0.3
 HALF_WIDTH = 1.4  # in radii of gyration, as of a disc
 FAR_PART = 0.4  # of the table that an object hides, from which one in view is kept out of it
 LANDING = 0.02  # m from an object
+BERTH = 0.025  # m beside a wanted object, which seems narrower than it is while a part of it is hidden
 TOLERATED = 0.5  # of an object's half width may be hidden for nothing
 
 
@@ -38,7 +39,7 @@ class Sight:
         # What hides a wanted object counts with its whole width, as it now stands.
         away = as_complex(scene.poses) - complex(*(self._eye or (0, 0))[:2])
         across = np.abs((as_complex(scene.outlines) * np.exp(-1j * np.angle(away))[:, None]).imag).max(1)
-        self._screens = np.where(wanted[self._low], across[self._tall], self._widths[self._tall])
+        self._screens = np.where(wanted[self._low], across[self._tall] + BERTH, self._widths[self._tall])
         self._starts = np.where(wanted, 0, FAR_PART)[self._low]
         self._unmet = ~assignment.met(scene.poses)
         done = ~self._unmet & ~scene.each("disturbed")
