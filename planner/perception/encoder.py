@@ -27,7 +27,7 @@ from slotpush.planner.perception.views import framing, whole_shape
 @dataclass(frozen=True)
 class GlimpseConfig:
     glimpses: int = 3  # at most, until a window fits its footprint
-    settled: float = 0.13  # the share of a window by which the next may differ from it
+    settled: tuple[float, float] = (0.25, 0.13)  # the share by which the next may differ: at first, and later
     least_lean: float = 0.45  # at this lean, parallax and the network's guess say as much of a height
     gain: float = 1.3  # the footprint is hedged towards the top, so their distance understates the rise
     typical: float = 0.001  # square metres that show. The odds of an object are scaled by its share of that
@@ -58,6 +58,8 @@ class SlotEncoder:
         pixels = TOP_DOWN_PIXELS if setup.calibration is None else 256
         self._pitch = float(np.clip(2 * setup.workspace.half.max() / pixels, *manifest["image"]["pitch"]))
         self.canvas = self._canvas(setup)
+        # A second glimpse gains 0.3 mm, and registration has the last word. Beside a backbone it costs little.
+        self._hasty = setup.calibration is not None and "backbone" not in graphs
 
     def _canvas(self, setup: Setup) -> Canvas:
         """The backbone takes one size of picture, and sees best when the workspace fills it."""
@@ -135,9 +137,9 @@ class SlotEncoder:
                 )
                 lean = np.linalg.norm(view.canvas.lean(thing.slot[:2])) * (better.height - window.height)
                 change = better.x - window.x, better.y - window.y, better.half - window.half, 2 * lean
-                if thing.confidence < 0.05 or (
-                    attempt and np.abs(change).max() < self.config.settled * window.half
-                ):
+                enough = attempt or (self._hasty and not len(omitted[row]))
+                settled = np.abs(change).max() < self.config.settled[bool(attempt)] * window.half
+                if thing.confidence < 0.05 or (enough and settled):
                     del windows[row]
         return [
             replace(

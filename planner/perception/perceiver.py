@@ -152,9 +152,9 @@ class Perceiver:
         return Scene(tuple(objects), self._layout, segments, tuple(fixed))
 
     def _reconciled(self, scene: Scene, tracker: Tracker) -> Scene:
-        """A later look joins objects of the goal's picture only if no two of its own may be one."""
-        joins = tracker.last is None or not scene.crowded.any()
-        known, scene = reconciled(tracker.known, scene, self._encoder, self._setup.workspace, joins)
+        """In a later look, an object that is lacking is likelier to be in a crowd than to be a mere part."""
+        lenient = tracker.last is None or not scene.crowded.any()
+        known, scene = reconciled(tracker.known, scene, self._encoder, self._setup.workspace, lenient)
         if known is not tracker.known:
             tracker.start_again(known)
         return scene

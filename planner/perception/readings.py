@@ -32,7 +32,7 @@ class ReadingConfig:
     edits: int = 6  # are tried in each picture, one or two at a time
     sure_seam: float = 0.85
     elsewhere: float = 0.04  # m
-    room: float = 0.025  # m of table that depth shows between two objects
+    room: float = 0.05  # m between two footprints from depth; a nearer part may hide less of what joins them
 
 
 CONFIG = ReadingConfig()
@@ -64,13 +64,13 @@ class _Picture:
             return CONFIG.alone[2]
         return CONFIG.alone[thing.confidence < CONFIDENT]
 
-    def doubt(self, suspects: list[Detection], encoder: Encoder, joins: bool) -> None:
+    def doubt(self, suspects: list[Detection], encoder: Encoder) -> None:
         """Add the readings in which one of these is two objects, or is a part of one."""
         segments, objects = self.segments, self.scene.objects
         parted = {thing: halves(thing.mask, segments.votes) for thing in suspects if thing in objects}
         edits = [_Edit((t,), tuple(encoder.describe(segments, two))) for t, two in parted.items() if two]
         edits = [edit for edit in edits if all(part.is_object for part in edit.new)]
-        pairs = [pair for pair in combinations(objects, 2) if joins and touch(*pair, gap=1)]
+        pairs = [pair for pair in combinations(objects, 2) if touch(*pair, gap=1)]
         pairs.sort(key=lambda pair: segments.seam_between(pair[0].mask, pair[1].mask))
         pairs = [pair for pair in pairs if set(pair) & set(suspects) and _may_be_one(*pair)]
         triples = [tuple(dict.fromkeys(a + b)) for a, b in combinations(pairs[:3], 2) if set(a) & set(b)]
@@ -97,11 +97,11 @@ class _Picture:
 
 
 def reconciled(
-    known: Scene, scene: Scene, encoder: Encoder, workspace: Workspace, joins: bool = True
+    known: Scene, scene: Scene, encoder: Encoder, workspace: Workspace, lenient: bool = True
 ) -> tuple[Scene, Scene]:
     """The readings of a goal's picture and of a frame whose objects pair off best.
 
-    Without `joins`, no two objects of the goal's picture become one.
+    Unless it is `lenient`, slots are joined only if that makes them fit better.
     """
     goal, frame = _Picture(known, scene, workspace), _Picture(scene, known, workspace)
     costs = known.of(goal.things).mismatch(scene.of(frame.things))
@@ -109,15 +109,15 @@ def reconciled(
     for side, picture in enumerate((goal, frame)):
         fitting = {pair[side] for pair in pairs if costs[pair] < CONFIG.poor}
         suspects = [thing for row, thing in enumerate(picture.things) if row not in fitting]
-        picture.doubt(suspects, encoder, joins or picture is frame)
+        picture.doubt(suspects, encoder)
     if len(goal.readings) + len(frame.readings) > 2:
         costs = known.of(goal.things).mismatch(scene.of(frame.things))
     tried = [(*_paired(costs, goal, frame, *both), *both) for both in product(goal.readings, frame.readings)]
     _, pairs, ours, theirs = next(
         each
         for each in sorted(tried, key=lambda each: each[0])
-        if _is_borne_out(each[2], goal, frame, dict(each[1]), costs)
-        and _is_borne_out(each[3], frame, goal, {b: a for a, b in each[1]}, costs.T)
+        if _is_borne_out(each[2], goal, frame, dict(each[1]), costs, lenient)
+        and _is_borne_out(each[3], frame, goal, {b: a for a, b in each[1]}, costs.T, lenient)
     )
     return goal.read_as(ours, {a for a, _ in pairs}), frame.read_as(theirs, {b for _, b in pairs})
 
@@ -134,7 +134,12 @@ def _paired(
 
 
 def _is_borne_out(
-    reading: _Reading, picture: _Picture, other: _Picture, partners: dict[int, int], costs: np.ndarray
+    reading: _Reading,
+    picture: _Picture,
+    other: _Picture,
+    partners: dict[int, int],
+    costs: np.ndarray,
+    lenient: bool,
 ) -> bool:
     """Whether the other picture shows each edit to be right, and does not merely allow it.
 
@@ -157,7 +162,7 @@ def _is_borne_out(
             borne_out = shifted or fit + CONFIG.poor < before
         else:
             seams = sorted(picture.segments.seam_between(a.mask, b.mask) for a, b in combinations(old, 2))
-            slack = CONFIG.poor * (seams[len(old) - 2] < CONFIG.sure_seam)
+            slack = CONFIG.poor * (lenient and seams[len(old) - 2] < CONFIG.sure_seam)
             moved = np.hypot(*(new[0].slot - seen[0].slot)[:2]) > CONFIG.elsewhere
             borne_out = moved and fit < before + slack
         if not borne_out:

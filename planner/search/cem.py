@@ -28,6 +28,7 @@ class Effort:
     spread: float = 1.0  # of `MOVE_SPREAD`, in the first of those rounds
     rollouts: int | None = None  # the most proposals that are tried, of those that pass the vetoes
     stops: int = 1  # each proposal of one push is scored at the end of so many equal parts of its stroke
+    rough: float = np.inf  # m; a best push that moves its object further is too unsure to be worth refining
     leaves: float = 1.0  # the share of the cost that its best may leave, if no greater effort is to follow
 
 
@@ -58,6 +59,9 @@ def search(
     for round_ in range(effort.rounds):
         elites = tried.moves[: effort.elites]
         if not len(elites) or time.perf_counter() >= deadline:
+            break
+        aimed, before = int(elites[0, 0, 0]), sampler.scene.poses
+        if np.hypot(*(tried.poses[0] - before)[aimed, :2]) > effort.rough:
             break
         # Squaring the draw gives the best elites the most samples.
         parents = elites[(rng.random(effort.samples) ** 2 * len(elites)).astype(int)]

@@ -16,7 +16,7 @@ from slotpush.planner.search.reach import Reach
 from slotpush.planner.search.sampler import PushSampler
 
 # Most decisions need one push of foresight. The search looks further only when that gains too little.
-EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
+EFFORTS = (Effort(1, 64, 44, 1, 3, 0.3, rough=0.08), Effort(2, 512, 192, 3, 16), Effort(3, 1024, 256, 3, 24))
 # With no pose to push towards, the proposals are a rough guess, so the search starts wide.
 WIDE_EFFORTS = (
     Effort(1, 80, 0, 0, 0, rollouts=36, stops=5, leaves=0.55),
