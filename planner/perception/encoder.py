@@ -58,7 +58,7 @@ class SlotEncoder:
         pixels = TOP_DOWN_PIXELS if setup.calibration is None else 256
         self._pitch = float(np.clip(2 * setup.workspace.half.max() / pixels, *manifest["image"]["pitch"]))
         self.canvas = self._canvas(setup)
-        # A second glimpse gains 0.3 mm, and registration has the last word. Beside a backbone it costs little.
+        # A second glimpse gains about 0.3 mm, which is worth its time only beside a backbone's.
         self._hasty = setup.calibration is not None and "backbone" not in graphs
 
     def _canvas(self, setup: Setup) -> Canvas:

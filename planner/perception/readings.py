@@ -51,18 +51,18 @@ class _Reading(NamedTuple):
 class _Picture:
     """A scene, and all that its readings could make of it."""
 
-    def __init__(self, scene: Scene, other: Scene, workspace: Workspace) -> None:
+    def __init__(self, scene: Scene, other: Scene, workspace: Workspace, lenient: bool = True) -> None:
         assert scene.segments is not None
         self.scene, self._other, self.segments = scene, other, scene.segments
         unsure = [t for t in scene.obstacles if not t.is_object and workspace.clearance(t.outline).min() > 0]
         self.things = [*scene.objects, *(thing for thing in unsure if not is_scenery(thing, scene, other))]
-        self.alone = [self._cost_alone(thing) for thing in self.things]
+        self.alone = [self._cost_alone(thing, lenient or thing in unsure) for thing in self.things]
         self.readings = [_Reading(list(range(len(self.things))), ())]
 
-    def _cost_alone(self, thing: Detection) -> float:
+    def _cost_alone(self, thing: Detection, lenient: bool) -> float:
         if is_scenery(thing, self.scene, self._other, shadows=False):
             return CONFIG.alone[2]
-        return CONFIG.alone[thing.confidence < CONFIDENT]
+        return CONFIG.alone[lenient and thing.confidence < CONFIDENT]
 
     def doubt(self, suspects: list[Detection], encoder: Encoder) -> None:
         """Add the readings in which one of these is two objects, or is a part of one."""
@@ -101,9 +101,10 @@ def reconciled(
 ) -> tuple[Scene, Scene]:
     """The readings of a goal's picture and of a frame whose objects pair off best.
 
-    Unless it is `lenient`, slots are joined only if that makes them fit better.
+    Unless it is `lenient`, slots are joined only if that makes them fit better, and the goal keeps an
+    unsure object that the frame lacks.
     """
-    goal, frame = _Picture(known, scene, workspace), _Picture(scene, known, workspace)
+    goal, frame = _Picture(known, scene, workspace, lenient), _Picture(scene, known, workspace)
     costs = known.of(goal.things).mismatch(scene.of(frame.things))
     _, pairs = _paired(costs, goal, frame, goal.readings[0], frame.readings[0])
     for side, picture in enumerate((goal, frame)):
@@ -151,11 +152,9 @@ def _is_borne_out(
         rows = list(map(picture.things.index, new))
         if not all(row in partners for row in rows):
             return False
-        seen, fit = (
-            [other.things[partners[row]] for row in rows],
-            max(costs[row, partners[row]] for row in rows),
-        )
-        before = costs[np.ix_(list(map(picture.things.index, old)), [partners[row] for row in rows])].min()
+        theirs = [partners[row] for row in rows]
+        seen, fit = [other.things[row] for row in theirs], costs[rows, theirs].max()
+        before = costs[np.ix_(list(map(picture.things.index, old)), theirs)].min()
         if len(new) == 2:
             apart = [np.hypot(*(a.slot - b.slot)[:2]) for a, b in (new, seen)]
             shifted = not touch(seen[0], seen[1], gap=1) or abs(apart[0] - apart[1]) > CONFIG.elsewhere / 2

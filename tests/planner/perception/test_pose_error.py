@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from slotpush.planner import Planner
-from slotpush.planner.perception.pose_error import PoseError, PoseErrors, _unseen_back
+from slotpush.planner.perception import pose_error
+from slotpush.planner.perception.pose_error import PoseError, PoseErrors, _cut_off, _length, _unseen_back
+from slotpush.planner.perception.protrusions import Told
 from slotpush.planner.perception.registration import Fit
 from slotpush.sim.objects.assemblies import _joined, _mug
 
@@ -109,3 +111,24 @@ def test_with_no_calibration_the_rims_overrule_footprints_that_seem_aligned(lay,
     goal, now = (planner.goal_from_image(lay(("yellow_t", 0.1, 0, yaw))).scene for yaw in (0, turn))
     error = PoseErrors(goal).measure(now, 0, 0, 0.0, 1, tolerances, False)
     assert (abs(error.pose[2]) > tolerances[1] or error.misread) == sent_on
+
+
+def test_what_a_taller_object_hides_of_a_long_one_counts_towards_its_place(planner, tabletop):
+    scene = planner.goal_from_image(
+        tabletop(("sauce_bottle", 0, 0.1, 0), ("chocolate_bar", 0.1, -0.1, 0))
+    ).scene
+    bottle, bar = sorted(scene.objects, key=lambda found: -found.height)
+    (left, top), (right, _) = bottle.box
+    mask = np.zeros_like(bar.mask)
+    mask[top + 4 : top + 8, (left + right) // 2 : right + 12] = 1
+    cut = scene.of([bottle, replace(bar, mask=mask * (bottle.mask < 0.5))])
+    length, rightwards = _length(bar), scene.segments.canvas.axes[0, :2]
+    assert _cut_off(cut, 1, length + 0.06) @ rightwards == pytest.approx(-0.03, abs=0.003)
+    assert not _cut_off(cut, 1, length).any() and not _cut_off(scene.of([bottle, bar]), 1, 2 * length).any()
+
+
+@pytest.mark.parametrize(("firm", "refused"), [(True, True), (False, False)])
+def test_a_flaw_of_a_cans_mask_is_no_hidden_handle(planner, tabletop, monkeypatch, firm, refused):
+    scene = planner.goal_from_image(tabletop(("soup_tin", 0, 0, 0))).scene
+    monkeypatch.setattr(pose_error, "telling_turn", lambda *_: Told(0.0, 1.5, firm))
+    assert PoseErrors(scene).measure(scene, 0, 0, 0.0, 0, np.array([0.01, 0.17]), False).misread == refused

@@ -94,3 +94,11 @@ def test_a_speck_does_not_stand_in_for_an_object_that_shares_a_slot():
     assert [mask.sum() for mask in as_large_as([both, speck], np.array([200, 200]))] == pytest.approx(
         [200, 200, 9], abs=10
     )
+
+
+@pytest.mark.parametrize(("lenient", "count"), [(True, 1), (False, 2)])
+def test_an_unsure_object_that_a_crowded_frame_lacks_stays_in_the_goal(read, planner, lenient, count):
+    known = read(*APART)
+    known = known.of(replace(thing, confidence=0.9 if thing.slot[1] < 0 else 1.0) for thing in known.objects)
+    frame = read(("green_square", -0.1, 0, 0))
+    assert len(reconciled(known, frame, planner.model.encoder, planner.setup.workspace, lenient)[0]) == count

@@ -92,3 +92,23 @@ def test_whatever_hides_the_table_that_a_wanted_object_stands_on_is_a_hider(scen
         other = replace(cap.moved(np.append(place, 0), scene.layout), height=0.8 * bottle.height)
         both = scene.of([bottle, other])
         assert Sight(both, going_to(both.poses), wanted).hiders.tolist() == [True, False]
+
+
+def test_an_object_that_was_hidden_is_kept_in_view_until_it_has_been_pushed(oblique, scene, hidden):
+    assignment = going_to(np.array([BEHIND[0], (0.2, -0.1, 0)]))
+    agenda = Agenda(Look(hidden, (), oblique, ()), assignment)
+
+    def hider_is_aimed_aside(shown):
+        aims = agenda.objective(Look(shown, (), oblique, ()), assignment, [], False, 0).aims
+        return bool((aims.poses[0] != assignment.poses[0]).any())
+
+    bottle, cap = scene.objects
+    peeping, pushed = (
+        scene.of([bottle, cap.moved(np.array([x, 0.17, 0]), scene.layout)]) for x in (0.03, -0.02)
+    )
+    assert [hider_is_aimed_aside(each) for each in (peeping, hidden, peeping, pushed)] == [
+        False,
+        True,
+        True,
+        False,
+    ]
