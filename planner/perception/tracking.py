@@ -31,7 +31,7 @@ class TrackerConfig:
     crowded: float = 0.3  # and for one that a neighbour may partly hide
     prior: float = 0.2  # what it adds to the squared unlikeness to be `astray` from the prediction
     astray: float = 0.06  # m
-    plain: tuple[float, float] = (0.05, 0.17)  # so little unlikeness is sure; and so much more then adds 1
+    plain: tuple[float, float] = (0.07, 0.15)  # the root of a mismatch that is sure; and how much more adds 1
     unseen: float = 0.9  # a covered object is remembered if nothing matches it at less cost than this
     fist: float = 0.004  # square metres; an arm's fittings are smaller
     moved_by_hand: float = 0.04  # m from where a push could have taken it
@@ -236,10 +236,13 @@ class Tracker:
             allowed[doubtful[:, None] & (apart > 1)] = 0
         # The rest of what an arm half hides is not guessed well, so that is remembered instead.
         allowed = np.where(beside_arm(things)[:, None], np.minimum(allowed, 0.14 + 2 * blur), allowed)
-        costs = things.mismatch(known, unlike) + config.prior * (prior + 2 * doubtful[:, None])
-        # A plain likeness undoes a mix-up that the prediction would keep.
-        best = unlike.min(1, keepdims=True)
-        costs += (best < config.plain[0]) * np.square((unlike - best) / config.plain[1]).clip(max=0.5)
+        costs = things.mismatch(known, unlike)
+        if self.expected is not None:  # a plain likeness undoes a mix-up that the prediction would keep
+            best = np.sqrt(costs.min(1, keepdims=True))
+            costs += (best < config.plain[0]) * np.square((np.sqrt(costs) - best) / config.plain[1]).clip(
+                max=0.5
+            )
+        costs += config.prior * (prior + 2 * doubtful[:, None])
         return np.where(unlike <= allowed, costs, 10 + np.minimum(costs, 1)), unlike <= allowed
 
     def _outbid(self, things: Scene, costs: np.ndarray) -> np.ndarray:
