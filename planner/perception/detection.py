@@ -37,6 +37,7 @@ class Detection:
     pattern: np.ndarray | None = None  # circular harmonics of the colours of its top
     palette: np.ndarray | None = None  # the root of the share that each colour has in what shows of it
     top: np.ndarray | None = None  # the canvas's pixel that shows the centre of its top
+    whole: bool = False  # its parts have been seen to move as one
     hidden: bool = False  # it does not show now, and is remembered
     disturbed: bool = False  # it may have moved since it last showed
 

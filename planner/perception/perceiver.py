@@ -56,6 +56,8 @@ class Perceiver:
         with _about(view):
             self._checks.exposure(view)
             counted = tracker is not None and not tracker.others_allowed and frame.masks is None
+            if tracker and counted and (rows := tracker.fate.parts):
+                tracker.start_again(self._with_joined(tracker.known, rows))
             count = len(tracker.known) if tracker and counted else None
             first = tracker is None or tracker.last is None
             segments = self._encoder.segment(view, first, count)
@@ -75,7 +77,7 @@ class Perceiver:
             scene = self._sorted([*kept, *found], segments, count)
             if tracker is not None:
                 _check_limit(scene)
-            if tracker and tracker.is_pictured and count and (first or len(scene) != count):
+            if tracker and tracker.is_pictured and counted:
                 scene = self._reconciled(scene, tracker)
             scene = self._surveyed(scene, [*kept, *found])
             if tracker is not None:
@@ -152,12 +154,23 @@ class Perceiver:
         return Scene(tuple(objects), self._layout, segments, tuple(fixed))
 
     def _reconciled(self, scene: Scene, tracker: Tracker) -> Scene:
-        """In a later look, an object that is lacking is likelier to be in a crowd than to be a mere part."""
+        """At the first look, and at any that casts doubt on the count.
+
+        In a later one, an object that is lacking is likelier to be in a crowd than to be a mere part.
+        """
+        if tracker.last is not None and len(scene) == len(tracker.known):
+            return scene
         lenient = tracker.last is None or not scene.crowded.any()
         known, scene = reconciled(tracker.known, scene, self._encoder, self._setup.workspace, lenient)
         if known is not tracker.known:
             tracker.start_again(known)
         return scene
+
+    def _with_joined(self, known: Scene, rows: tuple[int, int]) -> Scene:
+        assert known.segments is not None
+        parts = [known.objects[row] for row in rows]
+        whole = replace(joined(parts, known.segments, self._encoder), whole=True)
+        return known.of([*(thing for thing in known.objects if thing not in parts), whole])
 
     def _surveyed(self, scene: Scene, found: list[Detection]) -> Scene:
         """Slots that were joined count both apart and as one, since either reading may be the right one."""

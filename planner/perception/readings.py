@@ -28,7 +28,8 @@ class ReadingConfig:
     poor: float = 0.1  # from this mismatch, a slot may be several objects or a part of one
     # Of having no partner: for an object, for what may be one, and for what the other picture shows as well.
     alone: tuple[float, float, float] = (0.5, 0.06, 0.02)
-    edit: float = 0.08  # of departing from the segmenter's reading
+    # Of departing from the segmenter's reading; and of parting what has been seen to move as one.
+    edit: tuple[float, float] = (0.08, 0.25)
     edits: int = 6  # are tried in each picture, one or two at a time
     sure_seam: float = 0.85
     elsewhere: float = 0.04  # m
@@ -130,7 +131,8 @@ def _paired(
     first, second = np.take(goal.alone, ours.rows), np.take(frame.alone, theirs.rows)
     savings = (first[:, None] + second - costs[np.ix_(ours.rows, theirs.rows)]).clip(0)
     best = linear_sum_assignment(savings, True)
-    total = first.sum() + second.sum() - savings[best].sum() + CONFIG.edit * len(ours.edits + theirs.edits)
+    edits = sum(CONFIG.edit[edit.old[0].whole] for edit in ours.edits + theirs.edits)
+    total = first.sum() + second.sum() - savings[best].sum() + edits
     return total, [(ours.rows[a], theirs.rows[b]) for a, b in zip(*best, strict=True) if savings[a, b]]
 
 
@@ -163,7 +165,7 @@ def _is_borne_out(
             seams = sorted(picture.segments.seam_between(a.mask, b.mask) for a, b in combinations(old, 2))
             slack = CONFIG.poor * (lenient and seams[len(old) - 2] < CONFIG.sure_seam)
             moved = np.hypot(*(new[0].slot - seen[0].slot)[:2]) > CONFIG.elsewhere
-            borne_out = moved and fit < before + slack
+            borne_out = (moved or seen[0].whole) and fit < before + slack
         if not borne_out:
             return False
     return True

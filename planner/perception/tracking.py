@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from slotpush.core.encoding.inputs import RAISED
 from slotpush.core.geometry import as_complex, distance_to_segment
 from slotpush.core.tool import Tool, stroke_frame
+from slotpush.planner.perception.common_fate import CommonFate
 from slotpush.planner.perception.detection import CONFIDENT, Detection, in_view, touch
 from slotpush.planner.perception.hidden import remembered, shows
 from slotpush.planner.perception.scene import LIGHT, Scene
@@ -52,13 +53,14 @@ class Tracker:
         self.expected: Scene | None = None
         self.interfered = False  # whether the last look showed a change that no push explains
         self.moved: set[int] = set()  # the rows that have slid as one body, and so are one object each
+        self.fate = CommonFate(known)
         self._cover = 0.0  # square metres, of the objects that are not followed one by one
         self._lost = False  # the last look did not fit the prediction, so the next is read without it
 
     def start_again(self, reading: Scene) -> None:
         """With another reading of the goal's picture."""
         self.known = self.reference = reading
-        self.last, self.expected, self.moved = None, None, set()
+        self.last, self.expected, self.moved, self.fate = None, None, set(), CommonFate(reading)
 
     def follow_only(self, rows: list[int]) -> Scene:
         """Let the others be read as more objects or fewer, while they cover as much of the table.
@@ -202,6 +204,8 @@ class Tracker:
         return replace(scene.of([*filter(None, objects), *others]), obstacles=obstacles)
 
     def accept(self, scene: Scene) -> None:
+        if self.is_pictured:
+            self.fate.see(scene, self.last)
         if self.last is not None and self.expected is not None:
             count = len(self.known)
             before, after = self.last.poses[:count, :2], self.expected.poses[:count, :2]
