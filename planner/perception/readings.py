@@ -63,7 +63,7 @@ class _Picture:
     def _cost_alone(self, thing: Detection, lenient: bool) -> float:
         if is_scenery(thing, self.scene, self._other, shadows=False):
             return CONFIG.alone[2]
-        return CONFIG.alone[lenient and thing.confidence < CONFIDENT]
+        return CONFIG.alone[bool(lenient and thing.confidence < CONFIDENT)]
 
     def doubt(self, suspects: list[Detection], encoder: Encoder) -> None:
         """Add the readings in which one of these is two objects, or is a part of one."""
