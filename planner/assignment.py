@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from scipy.optimize import linear_sum_assignment
 
+from slotpush.core.encoding.slot_layout import SIZE
 from slotpush.core.geometry import as_complex, depth_in, wrap_angle
 from slotpush.planner.goal import Goal
 from slotpush.planner.goals.arguments import At, Which
@@ -34,6 +35,9 @@ class AssignmentConfig:
     deviations: tuple[float, float] = (3.0, 4.5)  # of a registration's expected error, in place of those
     turned_round: float = 0.0015  # m more for a symmetric thing, whose two ends are never quite alike
     margin_share: tuple[float, float] = (0.45, 0.57)
+    # The rims of a rounded bottle show only a part of its turn. From this many radii of gyration in height,
+    # a thing may get this share of the angle's tolerance.
+    slender: tuple[float, float] = (4.0, 0.72)
     # An edge that runs along the pixels' rows can turn by about 0.03 radians before any pixel changes.
     least_margins: tuple[float, float] = (0.0025, 0.03)
     least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance
@@ -166,7 +170,9 @@ class GoalSlots:
         if self.pictured:
             turned = np.minimum(CONFIG.any_turn[0], CONFIG.any_turn[1] * given[:, 0])
             least[:, 0] = np.where(np.isinf(given[:, 1]), turned, least[:, 0])
-        margins = np.maximum(np.minimum(margins, CONFIG.margin_share * given), least)
+        shares = np.tile(CONFIG.margin_share, (len(ours), 1))
+        shares[ours.each("ceiling") > CONFIG.slender[0] * ours.slots[:, SIZE], 1] = CONFIG.slender[1]
+        margins = np.maximum(np.minimum(margins, shares * given), least)
         if stalled:
             margins[(ours.blur < CONFIG.settle[0]) & ~ours.near.any(1)] *= CONFIG.settle[1]
         shapes = unlike if unlike[rows, order].max() <= CONFIG.different else ours.compare(self.looks, 0)[1]

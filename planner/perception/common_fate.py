@@ -5,11 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from slotpush.planner.perception.detection import touch
+from slotpush.planner.perception.detection import Detection, touch
 from slotpush.planner.perception.scene import Scene
 
 SAME = 0.025  # m by which the distance between two parts may seem to change, as other sides of them show
 CARRIED = 0.02  # m that a push must move both
+APART = 4  # the segmenter's pixels between two objects that are surely two
 PUSHES = 2  # one push may well move two objects together
 
 
@@ -18,9 +19,15 @@ class CommonFate:
 
     def __init__(self, known: Scene) -> None:
         self._known, self._carried = known, Counter[tuple[int, int]]()
-        self._pairs = list(combinations(range(len(known)), 2))
+        pairs = combinations(range(len(known)), 2)
+        self._touching = self._pairs = [pair for pair in pairs if np.isfinite(_spacing(known, pair))]
+        self.distinct: set[frozenset[Detection]] = set()  # those that have been seen apart
 
     def see(self, scene: Scene, before: Scene | None) -> None:
+        for pair in self._touching:
+            a, b = (scene.objects[row] for row in pair)
+            if not (a.hidden or b.hidden or touch(a, b, APART)):
+                self.distinct.add(frozenset(self._known.objects[row] for row in pair))
         self._pairs = [
             pair for pair in self._pairs if abs(_spacing(scene, pair) - _spacing(self._known, pair)) < SAME
         ]

@@ -161,7 +161,9 @@ class Perceiver:
         if tracker.last is not None and len(scene) == len(tracker.known):
             return scene
         lenient = tracker.last is None or not scene.crowded.any()
-        known, scene = reconciled(tracker.known, scene, self._encoder, self._setup.workspace, lenient)
+        known, scene = reconciled(
+            tracker.known, scene, self._encoder, self._setup.workspace, lenient, tracker.fate.distinct
+        )
         if known is not tracker.known:
             tracker.start_again(known)
         return scene

@@ -167,7 +167,8 @@ class PoseErrors:
         if not (told := telling_turn(*closeups, pose, rough.pose[2], rough.symmetry > 1, blind)):
             return None
         turn, span, firm = told
-        if (firm or row in self._spans) and not scene.crowded[row]:  # or what sticks out may be a neighbour's
+        settles = row in self._spans and span <= CONFIG.unknown[0] * tolerances[1]
+        if (firm or settles) and not scene.crowded[row]:  # or what sticks out may be a neighbour's
             self._spans[row] = min(span, self._spans.get(row, np.inf))
         if abs(turn) < min(tolerances[1], abs(pose[2])):
             return None  # it may hold `reached` back, but never bring it about

@@ -5,6 +5,7 @@ own, or whether a stain is an object. In the other picture they lie otherwise. S
 do not pair off with those of the goal's picture, this tries the other readings of both.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import NamedTuple
@@ -37,6 +38,7 @@ class ReadingConfig:
 
 
 CONFIG = ReadingConfig()
+Distinct = Container[frozenset[Detection]]  # pairs that have been seen apart, and so are never joined
 
 
 class _Edit(NamedTuple):
@@ -65,13 +67,17 @@ class _Picture:
             return CONFIG.alone[2]
         return CONFIG.alone[bool(lenient and thing.confidence < CONFIDENT)]
 
-    def doubt(self, suspects: list[Detection], encoder: Encoder) -> None:
+    def doubt(self, suspects: list[Detection], encoder: Encoder, distinct: Distinct) -> None:
         """Add the readings in which one of these is two objects, or is a part of one."""
         segments, objects = self.segments, self.scene.objects
         parted = {thing: halves(thing.mask, segments.votes) for thing in suspects if thing in objects}
         edits = [_Edit((t,), tuple(encoder.describe(segments, two))) for t, two in parted.items() if two]
         edits = [edit for edit in edits if all(part.is_object for part in edit.new)]
-        pairs = [pair for pair in combinations(objects, 2) if touch(*pair, gap=1)]
+        pairs = [
+            pair
+            for pair in combinations(objects, 2)
+            if touch(*pair, gap=1) and frozenset(pair) not in distinct
+        ]
         pairs.sort(key=lambda pair: segments.seam_between(pair[0].mask, pair[1].mask))
         pairs = [pair for pair in pairs if set(pair) & set(suspects) and _may_be_one(*pair)]
         triples = [tuple(dict.fromkeys(a + b)) for a, b in combinations(pairs[:3], 2) if set(a) & set(b)]
@@ -98,7 +104,12 @@ class _Picture:
 
 
 def reconciled(
-    known: Scene, scene: Scene, encoder: Encoder, workspace: Workspace, lenient: bool = True
+    known: Scene,
+    scene: Scene,
+    encoder: Encoder,
+    workspace: Workspace,
+    lenient: bool = True,
+    distinct: Distinct = (),
 ) -> tuple[Scene, Scene]:
     """The readings of a goal's picture and of a frame whose objects pair off best.
 
@@ -111,7 +122,7 @@ def reconciled(
     for side, picture in enumerate((goal, frame)):
         fitting = {pair[side] for pair in pairs if costs[pair] < CONFIG.poor}
         suspects = [thing for row, thing in enumerate(picture.things) if row not in fitting]
-        picture.doubt(suspects, encoder)
+        picture.doubt(suspects, encoder, distinct)
     if len(goal.readings) + len(frame.readings) > 2:
         costs = known.of(goal.things).mismatch(scene.of(frame.things))
     tried = [(*_paired(costs, goal, frame, *both), *both) for both in product(goal.readings, frame.readings)]

@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from slotpush.planner.perception.common_fate import CommonFate
+from slotpush.planner.perception.readings import reconciled
+from slotpush.planner.perception.segments import joined
 
 
 def pair(x, gap=0.0):
@@ -31,3 +35,14 @@ def test_two_objects_that_were_taken_for_one_are_two_again_once_they_part(lay, p
     assert counts == [2, 2, 2, 1]
     plan = planner.plan(lay(*pair(0, 0.08)), goal)
     assert plan.status == "push" and len(plan.objects) == 2
+
+
+def test_two_objects_that_were_seen_apart_are_never_joined(lay, planner):
+    known, apart, frame = (
+        planner.goal_from_image(lay(*pair(*at))).scene for at in ((-0.1,), (0.1, 0.08), (0.1,))
+    )
+    fate, encoder = CommonFate(known), planner.model.encoder
+    fate.see(apart, None)
+    merged = frame.of([replace(joined(frame.objects, frame.segments, encoder), whole=True)])
+    for distinct, count in (((), 1), (fate.distinct, 2)):
+        assert len(reconciled(known, merged, encoder, planner.setup.workspace, True, distinct)[0]) == count
