@@ -16,7 +16,7 @@ from slotpush.core.camera.canvas import Canvas
 from slotpush.core.geometry import as_complex, wrap_angle
 from slotpush.planner.perception.detection import Detection, evenly, polygon
 from slotpush.planner.perception.hidden import TALLER
-from slotpush.planner.perception.prints import printed_turn
+from slotpush.planner.perception.prints import printed_pose
 from slotpush.planner.perception.protrusions import Closeup, telling_turn
 from slotpush.planner.perception.registration import Fit, Silhouette, register
 from slotpush.planner.perception.scene import Scene
@@ -200,14 +200,12 @@ class PoseErrors:
         return fit
 
     def _by_print(self, scene: Scene, row: int, k: int, fit: Fit) -> Fit:
-        """With the turn that the object's print shows, if it shows one."""
+        """With the pose that the object's print shows, if it shows one."""
         assert scene.segments is not None and self.goal.segments is not None
         pictures = scene.objects[row], scene.segments, self.goal.objects[k], self.goal.segments
-        if (turn := printed_turn(*pictures, fit.pose[:2])) is None:
+        if (pose := printed_pose(*pictures, fit.pose[:2])) is None:
             return fit
-        return fit._replace(
-            pose=np.append(fit.pose[:2], turn), errors=np.minimum(fit.errors, (1, CONFIG.by_print))
-        )
+        return fit._replace(pose=pose, errors=np.minimum(fit.errors, (1, CONFIG.by_print)))
 
     def _mismatched(
         self,

@@ -1,4 +1,4 @@
-"""The turn that a printed top shows. Among packed neighbours, rims are guesses, but a print is sharp."""
+"""The pose that a printed top shows. Among packed neighbours, rims are guesses, but a print is sharp."""
 
 import cv2
 import numpy as np
@@ -14,12 +14,12 @@ CONTRAST = 12.0  # the least deviation of a print's grey levels
 ALIKE = 0.95  # the correlation of two views of one print
 
 
-def printed_turn(
+def printed_pose(
     found: Detection, now: Segments, wanted: Detection, then: Segments, place: np.ndarray
-) -> float | None:
-    """The small turn that lays an object's print on the goal's, once its centroid is at `place`.
+) -> np.ndarray | None:
+    """The place near `place`, and the small turn, that lay an object's print on the goal's.
 
-    None if it has no print, or if no small turn does so.
+    None if it has no print, or if nothing so near does that.
     """
     if found.height > SQUAT * found.slot[SIZE]:
         return None
@@ -36,7 +36,8 @@ def printed_turn(
         )
     except cv2.error:  # which is how it says that it has found no fit
         return None
-    return float(np.arcsin(warp[1, 0])) if alike > ALIKE else None
+    centroid = cv2.invertAffineTransform(warp) @ np.append(here.to_pixels(found.slot[:2]), 1)
+    return np.append(there.to_points(centroid), np.arcsin(warp[1, 0])) if alike > ALIKE else None
 
 
 def _top(thing: Detection, segments: Segments, patch: Canvas, height: float) -> tuple[np.ndarray, np.ndarray]:
