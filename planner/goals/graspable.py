@@ -23,6 +23,7 @@ YAWS = np.radians(np.arange(0, 180, 2.5))
 SEARCHED_YAWS = 12  # of those at which the jaws fit round the object
 ROOM = 0.008  # m more than the margin that the search aims for, since predictions err
 AMPLE = 0.006  # m of room past the margins; of grasps that have it, the narrowest is best
+PARTING = 0.02  # m by which it should move off an object that the frame does not tell it from
 WHOLE = 0.8  # the least share of its slot's pixels that an object to be grasped has
 SPACING = 0.007  # m between the points of an outline, in the cost
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
@@ -76,10 +77,12 @@ class Graspable:
         room = _room(rectangles(0, half), look, row) - error
         # A sharper look may show that the jaws fit after all, so the best yaws are pursued even if none does.
         fitting = np.flatnonzero(fit >= min(fit.max(), ROOM / 4))
-        cost = _cost(look, row, half, YAWS[fitting[:: -(len(fitting) // -SEARCHED_YAWS)]])
+        rest = _rest_of_slot(look, row)
+        mates = [k for k, t in enumerate(look.scene.objects) if (t.mask * rest).sum() > t.mask.sum() / 2]
+        cost = _cost(look, row, half, YAWS[fitting[:: -(len(fitting) // -SEARCHED_YAWS)]], mates)
         spare = np.minimum(fit, room)
         everything = range(len(look.scene))
-        if spare.max() > 0 and _is_whole(look, row):
+        if spare.max() > 0 and not np.any(rest):
             best = np.lexsort([-gaps, -np.minimum(spare, AMPLE)])[0]
             grasp = Grasp(float(centre[0]), float(centre[1]), float(wrap_angle(YAWS[best], 2)))
             return Verdict(cost, None, everything, shapes=[finger[best] for finger in fingers], grasp=grasp)
@@ -91,11 +94,11 @@ class Graspable:
         return Verdict(cost, lacking, everything, impossible, shapes=[finger[best] for finger in fingers])
 
 
-def _is_whole(look: Look, row: int) -> bool:
-    """Whether the frame itself shows one object there. The prediction alone may have cut it from a slot."""
+def _rest_of_slot(look: Look, row: int) -> np.ndarray:
+    """The pixels that the frame itself reads as one with an object, if the prediction alone cut it from them."""
     own, segments = look.scene.objects[row].mask, look.scene.segments
     slots = [mask for mask in (segments.masks if segments else ()) if (mask * own).sum() > own.sum() / 2]
-    return all(own.sum() > WHOLE * mask.sum() for mask in slots)
+    return sum(((mask - own).clip(0) for mask in slots if own.sum() <= WHOLE * mask.sum()), 0 * own)
 
 
 def _room(grippers: np.ndarray, look: Look, row: int) -> np.ndarray:
@@ -117,8 +120,12 @@ def _room(grippers: np.ndarray, look: Look, row: int) -> np.ndarray:
     return np.minimum(gaps.min(1, initial=np.inf), look.setup.workspace.clearance(grippers).min(1))
 
 
-def _cost(look: Look, row: int, half: np.ndarray, yaws: np.ndarray) -> Cost:
-    """How deep other outlines lie in the gripper, summed along them, at the yaw that has least of that."""
+def _cost(look: Look, row: int, half: np.ndarray, yaws: np.ndarray, mates: list[int]) -> Cost:
+    """How deep other outlines lie in the gripper, summed along them, at the yaw that has least of that.
+
+    The object must also part from its `mates`, which share its slot.
+    """
+    parted = np.abs(as_complex(look.scene.poses[mates] - look.scene.poses[row])) + PARTING
     rings = [_spaced(seen.outline) for seen in look.objects]
     owners = np.repeat(np.arange(len(rings)), list(map(len, rings)))
     outlines, owners = np.concatenate(rings)[owners != row], owners[owners != row]
@@ -143,7 +150,8 @@ def _cost(look: Look, row: int, half: np.ndarray, yaws: np.ndarray) -> Cost:
         edge = np.stack([edge.real, edge.imag], -1)
         gaps = np.min([look.setup.workspace.clearance(edge), *(r.distance(edge) for r in look.regions)], 0)
         blocked += np.maximum(room - gaps.min(2), 0)
-        return with_bonus(blocked.min(1), ROOM)
+        close = np.maximum(parted - np.abs(places[:, mates] - centre), 0).sum(1)
+        return with_bonus(blocked.min(1) + close, ROOM)
 
     return cost
 

@@ -46,8 +46,11 @@ BEYOND = 0.004  # m; a point of depth that is nearer a footprint may be its side
 # How likely a seam must be to keep two slots apart: from above, from an angle, and with depth. From above, a
 # T or a cross looks like bars that touch. The last is the most that it need be when the count is known.
 SEAMS = {False: (0.6, 0.45, 0.55, 0.35), True: (0.3, 0.62, 0.7, 0.42)}  # without the backbone, and with it
-PILES = (3, 3, 5)  # slots that touch, from which they are taken to be a pile. Depth shows the seams of a few
 SURER = 0.25  # and this much more, if that leaves too many objects
+# A seam in a pile is a close call, on which the mirror image errs in other places. From this many pixels of
+# seam, both are read.
+PILED_SEAMS = 150
+PILES = (3, 3, 5)  # slots that touch, from which they are taken to be a pile. Depth shows the seams of a few
 
 
 class SlotEncoder:
@@ -80,13 +83,13 @@ class SlotEncoder:
         return replace(found, slot=slot, outline=found.outline + (slot - found.slot)[:2], height=height)
 
     def segment(self, view: View, check_depth: bool = False, count: int | None = None) -> Segments:
-        features = self._graphs["backbone"](view.image[None]) if "backbone" in self._graphs else []
-        image, geometry = view.image[None], view.geometry()[None]
+        features = self._features(view.image)
         if check_depth and view.height_map is not None:
-            without = replace(view, height_map=None).geometry()[None]
-            by_color = self._graphs["encoder"](image, without, *features)[0][0]
+            by_color = self._maps(view.image, replace(view, height_map=None).geometry(), features)
             check_registration(view, np.maximum(by_color[0], by_color[3]) > 0)
-        maps = finite(self._graphs["encoder"](image, geometry, *features))[0][0]
+        maps = self._maps(view.image, view.geometry(), features)
+        if ((maps[0] > 0) & (maps[7] > 0)).sum() > PILED_SEAMS:
+            maps = (maps + self._mirrored_maps(view)) / 2
         coverage, foreign, unsafe, seams = expit(maps[[0, 3, 4, 7]])
         parts = _mere_parts(foreign, coverage, view)
         coverage, foreign = np.minimum(coverage + foreign * parts, 1), foreign * ~parts
@@ -98,6 +101,20 @@ class SlotEncoder:
         faint = coverage > group.faint
         masks = rejoined(masks, view)
         return Segments(view, masks, foreign, unsafe, heights, seams, seam + SURER, faint, maps[1:3])
+
+    def _features(self, image: np.ndarray) -> list[np.ndarray]:
+        return self._graphs["backbone"](image[None]) if "backbone" in self._graphs else []
+
+    def _maps(self, image: np.ndarray, geometry: np.ndarray, features: list[np.ndarray]) -> np.ndarray:
+        return np.asarray(finite(self._graphs["encoder"](image[None], geometry[None], *features))[0][0])
+
+    def _mirrored_maps(self, view: View) -> np.ndarray:
+        """Of the view's mirror image, and mirrored back. The lean and the votes change their sign along x."""
+        image, geometry = view.image[:, ::-1].copy(), view.geometry()[..., ::-1].copy()
+        geometry[0] *= -1
+        maps = self._maps(image, geometry, self._features(image))[..., ::-1]
+        maps[1] *= -1
+        return maps
 
     def describe(self, segments: Segments, masks: Sequence[np.ndarray]) -> list[Detection]:
         """Glimpse each mask, and again about the footprint and at the height that this gives."""

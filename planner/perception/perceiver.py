@@ -232,6 +232,7 @@ class Perceiver:
         inside = [thing for thing in things if not self._is_outside(thing, segments)]
         for thing in sorted(things, key=lambda thing: (not thing.is_object, -thing.mask.sum())):
             spare = most is None or len(inside) > most or thing not in inside
+            stack: set[int] = set()
             for row, whole in sorted(enumerate(wholes), key=lambda each: _seam(thing, each[1], segments)):
                 share = max(overlap(whole, thing), _standing_on(thing, whole, segments))
                 shared, same = share > self.config.overlap, share > self.config.same
@@ -241,7 +242,7 @@ class Perceiver:
                     and thing.is_object
                     and _is_stacked(whole, thing, segments, self.config.stacked)
                 ):
-                    piled |= {row, len(wholes)}
+                    stack |= {row, len(wholes)}
                 elif (same and _is_sure(thing, whole, segments)) or (
                     spare and (shared or self._is_part(thing, whole, segments))
                 ):
@@ -249,6 +250,7 @@ class Perceiver:
                     break
             else:
                 wholes.append(thing)
+                piled |= stack
         return wholes, [thing for row, thing in enumerate(wholes) if row in piled]
 
     def _is_part(self, thing: Detection, whole: Detection, segments: Segments) -> bool:
