@@ -95,7 +95,7 @@ class Graspable:
 
 
 def _rest_of_slot(look: Look, row: int) -> np.ndarray:
-    """The pixels that the frame itself reads as one with an object, if the prediction alone cut it from them."""
+    """The pixels that the frame reads as one with an object, if the prediction alone cut it from them."""
     own, segments = look.scene.objects[row].mask, look.scene.segments
     slots = [mask for mask in (segments.masks if segments else ()) if (mask * own).sum() > own.sum() / 2]
     return sum(((mask - own).clip(0) for mask in slots if own.sum() <= WHOLE * mask.sum()), 0 * own)
