@@ -64,6 +64,18 @@ def test_no_grasp_is_given_for_what_only_the_prediction_has_cut_from_a_slot(lay,
     assert grasps[0] is not None and grasps[1] is None
 
 
+def test_pieces_of_one_slot_are_pushed_apart_even_if_the_gripper_has_room(lay, planner):
+    image = lay(("green_square", 0, 0, 0), ("blue_square", 0.15, 0, 0))
+    scene, objects = planner.goal_from_image(image).scene, planner.observe(image)
+    as_one = replace(scene, segments=replace(scene.segments, masks=[sum(scene.segments.masks)]))
+    goal, apart = Graspable(objects[0], **GRIPPER), scene.poses.copy()
+    apart[1, :2] += 0.2 * (apart[1, :2] - apart[0, :2])
+    plain, joined = (goal.judge(Look(seen, objects, planner.setup, ()), [0]) for seen in (scene, as_one))
+    assert plain.grasp is not None and joined.grasp is None
+    before, after = joined.cost(np.array([scene.poses, apart]))
+    assert before > after == plain.cost(scene.poses[None])[0]
+
+
 def test_from_above_no_finger_comes_down_on_what_shows_without_a_footprint(env, lay, planner):
     image = lay(("green_square", 0, 0, 0), ("blue_square", 0.055, 0, 0), ("purple_square", 0, 0.055, 0))
     scene, objects = planner.goal_from_image(image).scene, planner.observe(image)

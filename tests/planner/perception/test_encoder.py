@@ -81,3 +81,16 @@ def test_a_box_that_is_turned_round_is_at_its_goal_unless_its_print_counts(table
     plan = planner.plan(turned, goal)
     assert plan.status == "push" and sorted(plan.errors[:, 1]) == pytest.approx([0, np.pi], abs=0.15)
     assert planner.plan(wanted, goal, executed=False).status == "reached"
+
+
+@pytest.mark.parametrize("bundle", ["compact", "everyday"])
+def test_the_mirror_image_is_read_as_the_frame_itself_is(oblique, frame, bundle, monkeypatch):
+    planner = Planner.load(bundle, setup=oblique)
+    plain = planner.goal_from_image(frame[0]).scene.segments
+    monkeypatch.setattr("slotpush.planner.perception.encoder.PILED_SEAMS", -1)
+    both = planner.goal_from_image(frame[0]).scene.segments
+    inside = plain.coverage > 0.9
+    assert len(both.masks) == 3 and both.coverage[inside].mean() > 0.95
+    assert (
+        0 < np.abs(both.votes - plain.votes)[:, inside].mean() < 0.15 * np.abs(plain.votes)[:, inside].mean()
+    )
