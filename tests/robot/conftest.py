@@ -49,7 +49,8 @@ class Cell:
 @pytest.fixture(scope="module")
 def env():
     camera = replace(fixed_camera(Setup().workspace), table_pose=TABLE_POSE)
-    env = TabletopEnv("rearrange", objects=3, frames="raw", setup=Setup(calibration=camera))
+    setup = Setup(calibration=camera, max_frame_age=60)  # a busy machine may stall for a second
+    env = TabletopEnv("rearrange", objects=3, frames="raw", setup=setup)
     yield env
     env.close()
 

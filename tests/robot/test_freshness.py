@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,9 +35,10 @@ def test_a_queue_of_old_frames_changes_no_push(cell, depth):
 
 
 def test_a_stream_that_lags_gives_no_false_claim(cell, monkeypatch):
+    read, waits = cell.read, []
     monkeypatch.setattr(freshness, "LONGEST_LAG", 0.6)
-    read, caught_up = cell.read, time.monotonic() + 0.5
-    cell.read = lambda: read() if time.monotonic() > caught_up else Frame(cell.seen["goal"])
+    monkeypatch.setattr(freshness, "time", SimpleNamespace(monotonic=lambda: sum(waits), sleep=waits.append))
+    cell.read = lambda: read() if sum(waits) > 0.5 else Frame(cell.seen["goal"])
     assert play(cell, max_pushes=0).status == "out_of_pushes"
 
 
