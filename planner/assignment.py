@@ -43,6 +43,8 @@ class AssignmentConfig:
     least_shares: tuple[float, float] = (0.1, 0.85)  # or these shares of a finer tolerance
     # What may face any way shows other sides than in the goal's picture. This is metres, or else a share.
     any_turn: tuple[float, float] = (0.005, 0.25)
+    # A turn also swings the error of its centroid about. This is in radii, and then the most as a share.
+    swing: tuple[float, float] = (0.12, 0.6)
     # An object this sharp that pushes no longer help gets this share of its margins.
     settle: tuple[float, float] = (0.02, 0.6)
     per_unmet: float = 3.0  # tolerances of distance that it is worth to have one more twin at a goal
@@ -168,7 +170,9 @@ class GoalSlots:
         margins = self._margins(ours, order, unlike[rows, order], errors)
         least = np.minimum(CONFIG.least_margins, given * CONFIG.least_shares)
         if self.pictured:
+            swing = CONFIG.swing[0] * ours.radii * np.abs(np.sin(turn[rows, order] / 2))
             turned = np.minimum(CONFIG.any_turn[0], CONFIG.any_turn[1] * given[:, 0])
+            turned = swing.clip(turned, CONFIG.swing[1] * given[:, 0])
             least[:, 0] = np.where(np.isinf(given[:, 1]), turned, least[:, 0])
         shares = np.tile(CONFIG.margin_share, (len(ours), 1))
         shares[ours.each("ceiling") > CONFIG.slender[0] * ours.slots[:, SIZE], 1] = CONFIG.slender[1]

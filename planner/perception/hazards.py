@@ -8,11 +8,12 @@ from itertools import combinations
 import cv2
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from slotpush.core.camera.canvas import Canvas
 from slotpush.core.setup import Workspace
 from slotpush.planner.perception.depth import JUMP, steps
-from slotpush.planner.perception.detection import Detection, touch
+from slotpush.planner.perception.detection import Detection, polygon, touch
 from slotpush.planner.perception.segments import Segments, grown
 
 TALLEST = 0.3  # m; the limit for an object
@@ -28,6 +29,7 @@ class HazardConfig:
     hole: float = 0.008  # a narrower gap in the depth is the edge of something that is seen
     glass: float = 0.035  # a wider one may be something that gives no reading
     behind: float = 0.035  # from a footprint, within which the tip comes down only where the table shows
+    peeping: float = 0.08  # and from what depth shows outside every footprint, which may go on out of sight
     wire: tuple[float, float] = (0.01, 0.04)  # the most that a faint part is raised, and that it sticks out
     rim: float = 0.004  # by which a point of depth may stray from its object
     doubt: float = 2.0  # times the network's own doubt of a height, by which its bound may be too low
@@ -83,7 +85,8 @@ def survey(
         holes, glass = (
             _holes(segments, workspace, width) & ~claimed for width in (CONFIG.hole, CONFIG.glass)
         )
-        blocked += [points[:, :2], canvas.places(holes)]
+        loose = points[sum(segments.fixtures, 0 * segments.foreign)[pixels] < 0.1, :2]
+        blocked += [points[:, :2], canvas.places(holes), _ground_beside(loose, things, canvas)]
         ceilings += [float(points[:, 2].max(initial=0)), *_bounds(glass, canvas)]
         solid, raised = _thinned(points[~claimed[pixels]], 1), points[:, :2]
     if canvas.eye is not None and segments.faint is not None:  # depth misses a wire too
@@ -107,6 +110,17 @@ def _thinned(points: np.ndarray, least: int) -> np.ndarray:
 def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:
     """The table (N, 2) that a thing hides just behind it. A low part of it, or of another, may lie there."""
     return _near(canvas.places(thing.mask > 0.5), [thing], CONFIG.behind)
+
+
+def _ground_beside(raised: np.ndarray, things: Sequence[Detection], canvas: Canvas) -> np.ndarray:
+    """The hidden table (N, 2) near those of the points that no footprint holds."""
+    footprints = np.array([polygon(t.outline).buffer(3 * CONFIG.rim, quad_segs=2) for t in things], object)
+    shapely.prepare(footprints)
+    cells = _thinned(raised, 2)
+    if not len(strays := cells[~shapely.contains_xy(footprints[:, None], *cells.T).any(0)]) or not things:
+        return np.zeros((0, 2))
+    ground = canvas.places(np.sum([thing.mask for thing in things], 0) > 0.5)
+    return ground[KDTree(strays).query(ground, distance_upper_bound=CONFIG.peeping)[0] < np.inf]
 
 
 def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray:

@@ -29,6 +29,9 @@ class PoseErrorConfig:
     same: float = 0.0013  # m by which two rims miss, on average, if they are one
     # The share of the rims that may lack a counterpart: of a round object, of any other, and at most.
     unmatched: tuple[float, float, float] = (0.03, 0.11, 0.4)
+    # From this height, rims may miss widely for standing askew, and a flat bottle that is turned passes. With
+    # colour alone, they must then lie this close on average, in the segmenter's pixels.
+    tall: tuple[float, float] = (0.1, 0.5)
     crowding: tuple[float, float] = (0.08, 0.35)  # of a rim beside others, from which it shows less of itself
     areas: tuple[float, float] = (0.6, 0.85)  # the ratios of two masks between which their middles gain trust
     middle: float = 0.35  # the most that they then count for beside depth
@@ -188,7 +191,9 @@ class PoseErrors:
         fit = min((register(*rims, start) for start in starts), key=lambda fit: fit.miss, default=None)
         if fit is None or (abs(turn) >= CONFIG.near[1] and fit.miss > CONFIG.same):
             return rough
-        if fit.unmatched <= CONFIG.unmatched[1]:
+        askew = found.height > CONFIG.tall[0] and not (found.measured or scene.crowded[row])
+        loose = askew and fit.miss > CONFIG.tall[1] * rims[0].canvas.pitch
+        if fit.unmatched <= CONFIG.unmatched[1] and not loose:
             if scene.crowded[row] and abs(fit.pose[2]) < tolerances[1] < np.inf:
                 fit = self._by_print(scene, row, k, fit)
             if row in self._turning:

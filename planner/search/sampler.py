@@ -28,6 +28,7 @@ class SamplerConfig:
     sharp: float = 0.0007  # an outline's expected error, up to which that is enough
     per_error: float = 6.0  # more clearance, for each metre of error past that
     screened: float = 0.15  # and for each metre of the height of an object that stands in front of this one
+    shrunk: float = 0.015  # and by what it lacks of the width that it first showed, up to this
     height_error: float = 0.15  # the share of a height that may be misread, which shifts a leaning object
     caution: float = 0.003  # and more after each of the first strokes that moved nothing
     # And up to this much more, where the table is clear; or this much, where colour alone shows a slanted
@@ -81,7 +82,17 @@ class PushSampler:
     def _doubts(self) -> np.ndarray:
         """(K,): how far past its outline each object may reach."""
         excess = np.maximum(self.scene.each("error") - self.config.sharp, 0)
-        return self.config.per_error * excess + self.config.screened * self._blind_spots.screens
+        doubts = self.config.per_error * excess + self.config.screened * self._blind_spots.screens
+        if self.known and self._guessed:
+            lacking = 2 * (self.known.radii - self.scene.radii[: len(self.known)])
+            doubts[: len(self.known)] += lacking.clip(0, self.config.shrunk)
+        return doubts
+
+    @cached_property
+    def _guessed(self) -> bool:
+        """Whether colour alone shows a slanted view, so that each footprint is partly a guess."""
+        view = self.scene.segments and self.scene.segments.view
+        return bool(view and view.canvas.eye is not None and view.height_map is None)
 
     @cached_property
     def _slips(self) -> np.ndarray:
@@ -157,9 +168,7 @@ class PushSampler:
     @cached_property
     def _run_up(self) -> float:
         """What every proposal leaves of the longest stroke, so that it can start further back."""
-        view = self.scene.segments and self.scene.segments.view
-        guessed = bool(view and view.canvas.eye is not None and view.height_map is None)
-        return min(self.config.run_up[guessed], 0.15 * self.max_length) * self.setup.pusher.lifts
+        return min(self.config.run_up[self._guessed], 0.15 * self.max_length) * self.setup.pusher.lifts
 
     @cached_property
     def _nudges(self) -> np.ndarray:

@@ -9,8 +9,10 @@ import pytest
 
 from slotpush.core.setup import Fixture
 from slotpush.planner import Planner, Target
+from slotpush.planner.assignment import Assignment
 from slotpush.planner.perception.hazards import survey
 from slotpush.planner.safety import travel_height
+from slotpush.planner.search.sampler import PushSampler
 from slotpush.sim.objects.part import Part
 from slotpush.sim.objects.solids import rectangle
 from slotpush.sim.rendering.cameras import aim
@@ -119,3 +121,30 @@ def test_a_tall_object_is_cleared_though_a_camera_overhead_sees_little_of_its_wa
         )
         scene = Planner.load("compact", setup=setup).goal_from_image(table.frame()).scene
     assert travel_height(scene, setup) > 0.28
+
+
+def test_what_peeps_out_from_behind_an_object_may_go_on_out_of_sight(planner, tabletop, oblique):
+    image, (depth, _) = tabletop(TALL), tabletop.depth_and_masks()
+    scene = planner.goal_from_image(image, depth=depth).scene
+    segments, (box,) = scene.segments, scene.objects
+    ground = segments.canvas.places(box.mask > 0.5)
+    far = ground[(ground @ segments.canvas.lean(box.slot[:2])).argmax()]
+    outwards = (far - box.slot[:2]) / np.linalg.norm(far - box.slot[:2])
+    heights = segments.view.height_map.copy()
+    pixel = segments.view.canvas.to_pixels(far + 0.03 * outwards, 0.01).round().astype(int)
+    cv2.circle(heights, pixel.tolist(), 4, 0.01, -1)
+    peeping = replace(segments, view=replace(segments.view, height_map=heights))
+    assert scene.hazards.room(far) > 0.006 > 0.003 > survey(peeping, [box], oblique.workspace).room(far)
+
+
+def test_the_tip_keeps_further_from_an_object_that_shows_less_of_itself_than_at_first(planner, tabletop):
+    known = planner.goal_from_image(tabletop(TALL)).scene
+    (box,), wanted = known.objects, Assignment(known.poses, np.full((1, 2), 0.01), np.ones(1, int))
+    slot = box.slot.copy()
+    slot[known.layout.outline] *= 0.9
+    smaller = known.of([replace(box, slot=slot)])
+    whole, shrunk = (
+        PushSampler(scene, wanted, planner.setup, (), 0.2, known=known).clearances[0]
+        for scene in (known, smaller)
+    )
+    assert shrunk - whole == pytest.approx(0.2 * known.radii[0], abs=0.002)

@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 
 from slotpush.planner import Planner
+from slotpush.planner.assignment import bind_goal
 from slotpush.planner.perception import pose_error
 from slotpush.planner.perception.pose_error import PoseError, PoseErrors, _cut_off, _length, _unseen_back
 from slotpush.planner.perception.protrusions import Told
 from slotpush.planner.perception.registration import Fit
 from slotpush.sim.objects.assemblies import _joined, _mug
+from slotpush.sim.objects.part import Part
+
+ELL = np.array([(0, 0), (5, 0), (5, 1), (1, 1), (1, 3), (0, 3)]) * 0.03 - (0.058, 0.028)
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +136,25 @@ def test_a_flaw_of_a_cans_mask_is_no_hidden_handle(planner, tabletop, monkeypatc
     scene = planner.goal_from_image(tabletop(("soup_tin", 0, 0, 0))).scene
     monkeypatch.setattr(pose_error, "telling_turn", lambda *_: Told(0.0, 1.5, firm))
     assert PoseErrors(scene).measure(scene, 0, 0, 0.0, 0, np.array([0.01, 0.17]), False).misread == refused
+
+
+@pytest.mark.parametrize(("pixels", "confirmed"), [(0.3, True), (0.6, False)])
+def test_a_tall_things_rims_must_lie_close_to_confirm_its_turn(
+    planner, tabletop, monkeypatch, pixels, confirmed
+):
+    scene = planner.goal_from_image(tabletop(("sauce_bottle", 0, 0, 0))).scene
+    fit = Fit(scene.poses[0], np.zeros(2), 0.0, pixels * scene.segments.canvas.pitch)
+    monkeypatch.setattr(pose_error, "register", lambda *_: fit)
+    error = PoseErrors(scene).measure(scene, 0, 0, 0.0, 2, np.array([0.01, 0.17]), False)
+    assert (abs(error.pose[2]) < 0.1) == confirmed
+
+
+def test_a_large_thing_that_may_face_any_way_stops_nearer_its_goal_once_it_is_turned(planner, tabletop):
+    tabletop.parts["ell"] = Part("ell", ELL, (200, 40, 40), 0.02)
+    goal = planner.goal_from_image(tabletop(("ell", 0, 0, 0)), 0.02, None)
+    slots = bind_goal(goal, goal.scene, goal.scene, [])
+    alike, turned = (
+        slots.match(planner.goal_from_image(tabletop(("ell", 0, 0, yaw))).scene).tolerances[0, 0]
+        for yaw in (0, np.pi)
+    )
+    assert turned < 0.009 and alike > 0.012
