@@ -87,6 +87,7 @@ class PoseErrors:
     goal: Scene
     _turning: dict[int, _Turning] = field(default_factory=dict)
     _spans: dict[int, float] = field(default_factory=dict)  # the narrowest range of turns that was left open
+    _shaped: set[int] = field(default_factory=set)  # the objects that some clear look showed not to be round
     _lengths: dict[int, float] = field(default_factory=dict)  # as each object last showed whole
     _sights: dict[tuple[bool, int], _Sight] = field(default_factory=dict)
     _last: dict[int, tuple[tuple[object, ...], PoseError]] = field(default_factory=dict)
@@ -109,7 +110,8 @@ class PoseErrors:
         if row not in self._last or self._last[row][0] != key:  # an object at rest is measured once
             error = self._measured(scene, row, k, turn, symmetry, tolerances, facing)
             unknown = CONFIG.unknown[0] * tolerances[1] < self._spans.get(row, 0) < CONFIG.unknown[1]
-            self._last[row] = key, error._replace(misread=error.misread or unknown)
+            # A shadow can bite into a can's mask, which then seems to have a handle somewhere.
+            self._last[row] = key, error._replace(misread=error.misread or (unknown and row in self._shaped))
         return self._last[row][1]
 
     def _measured(
@@ -121,6 +123,7 @@ class PoseErrors:
             turn, symmetry = self._turned_on(found, wanted, self._turning[row]), 1
         if not (found.hidden or scene.crowded[row]):
             self._lengths[row] = _length(found)
+            self._shaped |= {row} if scene.symmetry[row] else set()
         place = self._place(scene, row, k)
         if row in self._lengths and not found.hidden:
             place += _cut_off(self.goal, k, self._lengths[row]) - _cut_off(scene, row, self._lengths[row])

@@ -131,9 +131,11 @@ def test_what_a_taller_object_hides_of_a_long_one_counts_towards_its_place(plann
     assert not _cut_off(cut, 1, length).any() and not _cut_off(scene.of([bottle, bar]), 1, 2 * length).any()
 
 
-@pytest.mark.parametrize(("firm", "refused"), [(True, True), (False, False)])
-def test_a_flaw_of_a_cans_mask_is_no_hidden_handle(planner, tabletop, monkeypatch, firm, refused):
-    scene = planner.goal_from_image(tabletop(("soup_tin", 0, 0, 0))).scene
+@pytest.mark.parametrize(
+    ("name", "firm", "refused"), [("soap", True, True), ("soap", False, False), ("soup_tin", True, False)]
+)
+def test_a_flaw_of_a_mask_is_no_hidden_handle(planner, tabletop, monkeypatch, name, firm, refused):
+    scene = planner.goal_from_image(tabletop((name, 0, 0, 0))).scene
     monkeypatch.setattr(pose_error, "telling_turn", lambda *_: Told(0.0, 1.5, firm))
     assert PoseErrors(scene).measure(scene, 0, 0, 0.0, 0, np.array([0.01, 0.17]), False).misread == refused
 
