@@ -54,7 +54,8 @@ class Closeup:
     def __init__(self, found: Detection, segments: Segments) -> None:
         view = segments.view
         self.canvas, self.centre, self.height = view.canvas, found.slot[:2].astype(float), found.height
-        *corner, width, height = cv2.boundingRect((found.mask > 0.3 * found.mask.max()).view(np.uint8))
+        mask = np.maximum(found.mask / found.mask.max(), _faint_parts(found, segments))
+        *corner, width, height = cv2.boundingRect((mask > 0.3).view(np.uint8))
         self._corner, size = 2 * (np.array(corner) - _PAD), (2 * (width + 2 * _PAD), 2 * (height + 2 * _PAD))
 
         def cut(picture: np.ndarray, scale: int, mode: int = cv2.INTER_NEAREST) -> np.ndarray:
@@ -64,7 +65,7 @@ class Closeup:
             )
 
         self.image = cut(view.image, 1).astype(np.float32)
-        self.mask = cut(found.mask / found.mask.max(), 2, cv2.INTER_LINEAR)
+        self.mask = cut(mask, 2, cv2.INTER_LINEAR)
         self.others = cut(grown(segments.others(found.mask), 1).view(np.uint8), 2)  # may hide any part of it
         inside = cv2.resize(self.mask, None, fx=2, fy=2) > 0.5
         possible = (inside | (cv2.resize(self.others, None, fx=2, fy=2) > 0)).view(np.uint8)
@@ -106,6 +107,17 @@ class Closeup:
         if self._surface is None or not len(heights):
             return np.zeros(len(places))
         return np.asarray((heights > self.read(self._surface, places, heights) + CONFIG.above).sum(1))
+
+
+def _faint_parts(found: Detection, segments: Segments) -> np.ndarray:
+    """The pixels of a key or a wire that sticks out of an object, but shows too faintly for its mask."""
+    own = found.mask > 0.5 * found.mask.max()
+    if segments.faint is None:
+        return np.zeros_like(own)
+    faint = segments.faint & ~grown(segments.others(found.mask), 2)
+    regions = np.asarray(cv2.connectedComponents(faint.view(np.uint8))[1], int)
+    joined = faint & np.isin(regions, regions[own])
+    return np.asarray(joined & grown(joined & ~grown(own, 2), 2))
 
 
 def telling_turn(

@@ -44,12 +44,21 @@ class Toppling:
     @cached_property
     def slender(self) -> np.ndarray:
         """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
-        return self.scene.each("height") > self.config.slender * self._thinnest
+        slender = self.scene.each("height") > self.config.slender * self._thinnest
+        if self.known:  # a later look may understate a height
+            slender[: len(self.known)] |= self._first.slender
+        return slender
+
+    @cached_property
+    def _first(self) -> "Toppling":
+        return Toppling(self.known or self.scene)
 
     @cached_property
     def top_heavy(self) -> np.ndarray:
+        """(K,): which objects another may tip, or roll over."""
         ratio, least = self.config.top_heavy
-        return np.asarray(self.scene.each("height") > np.maximum(ratio * self._levers.min(1), least))
+        tall = self.scene.each("height") > np.maximum(ratio * self._levers.min(1), least)
+        return np.asarray(tall | np.isin(np.arange(len(tall)), [k for k, *_ in self._bent]))
 
     def tips(self, poses: np.ndarray, pushes: np.ndarray, tool: Tool) -> np.ndarray:
         """Which strokes (C, 4) push a slender object at a slant to its thin side, or a packet where it tips.
@@ -105,9 +114,9 @@ class Toppling:
     def _thinnest(self) -> np.ndarray:
         """(K,): the least levers. A slender object that a push has left rocking seems thicker than it is."""
         levers = self._levers.min(1)
-        if self.known is not None and len(self.known) and (first := Toppling(self.known)).slender.any():
-            rows = np.flatnonzero(first.slender)
-            levers[rows] = np.minimum(levers[rows], first._thinnest[rows])
+        if self.known:
+            rows = np.flatnonzero(self._first.slender)
+            levers[rows] = np.minimum(levers[rows], self._first._thinnest[rows])
         return np.asarray(levers)
 
     def rolls(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:

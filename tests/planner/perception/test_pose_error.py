@@ -9,7 +9,7 @@ from slotpush.planner import Planner
 from slotpush.planner.assignment import bind_goal
 from slotpush.planner.perception import pose_error
 from slotpush.planner.perception.pose_error import PoseError, PoseErrors, _cut_off, _length, _unseen_back
-from slotpush.planner.perception.protrusions import Told
+from slotpush.planner.perception.protrusions import Told, _faint_parts
 from slotpush.planner.perception.registration import Fit
 from slotpush.sim.objects.assemblies import _joined, _mug
 from slotpush.sim.objects.part import Part
@@ -160,3 +160,14 @@ def test_a_large_thing_that_may_face_any_way_stops_nearer_its_goal_once_it_is_tu
         for yaw in (0, np.pi)
     )
     assert turned < 0.009 and alike > 0.012
+
+
+def test_a_part_that_shows_only_faintly_counts_if_it_sticks_out_of_the_object(planner, tabletop):
+    scene = planner.goal_from_image(tabletop(("tea_box", 0, 0, 0))).scene
+    (box,), segments = scene.objects, scene.segments
+    (_, top), (right, bottom) = box.box
+    faint, row = segments.faint.copy(), (top + bottom) // 2
+    faint[row, right - 6 : right + 8] = faint[row, right + 12 : right + 20] = True
+    parts = _faint_parts(box, replace(segments, faint=faint))
+    assert parts[row, right + 1 : right + 8].all() and not parts[:, right + 8 :].any()
+    assert not _faint_parts(box, segments).any()

@@ -90,3 +90,15 @@ def test_a_tall_box_that_leans_and_so_seems_thicker_is_still_slender(planner):
     leaning, belly = standing(0.09), np.array([[-0.07, 0, 0, 0]])
     for known, tips in (None, False), (standing(0.06), True):
         assert Toppling(leaning, known).tips(leaning.poses[None], belly, Tool(0.008)).tolist() == [tips]
+
+
+def test_a_tall_box_whose_height_is_later_understated_is_still_slender(planner):
+    scene = seen(planner, Part("box", oval(0.14, 0.06, 8), (200, 40, 40)), 0)
+    first, later = (scene.of([replace(scene.objects[0], height=height)]) for height in (0.2, 0.1))
+    assert Toppling(later, first).slender[0] and not Toppling(later).slender[0]
+
+
+@pytest.mark.parametrize(("bend", "guarded"), [(1.5, True), (0, False)])
+def test_a_bent_object_is_not_moved_far_by_way_of_another(planner, bend, guarded):
+    part = Loft(oval(0.2, 0.034, 3), 0.034, ball(), bend=bend, ridge=True).part("long", YELLOW)
+    assert Toppling(seen(planner, part, 0.4)).top_heavy.tolist() == [guarded]
