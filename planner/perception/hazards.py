@@ -115,9 +115,8 @@ def _hidden_ground(thing: Detection, canvas: Canvas) -> np.ndarray:
 def _ground_beside(raised: np.ndarray, things: Sequence[Detection], canvas: Canvas) -> np.ndarray:
     """The hidden table (N, 2) near those of the points that no footprint holds."""
     footprints = np.array([polygon(t.outline).buffer(3 * CONFIG.rim, quad_segs=2) for t in things], object)
-    shapely.prepare(footprints)
     cells = _thinned(raised, 2)
-    if not len(strays := cells[~shapely.contains_xy(footprints[:, None], *cells.T).any(0)]) or not things:
+    if not len(strays := cells[~_within(footprints, cells)]) or not things:
         return np.zeros((0, 2))
     ground = canvas.places(np.sum([thing.mask for thing in things], 0) > 0.5)
     return ground[KDTree(strays).query(ground, distance_upper_bound=CONFIG.peeping)[0] < np.inf]
@@ -135,8 +134,13 @@ def _faint_ground(segments: Segments, things: Sequence[Detection]) -> np.ndarray
 def _near(places: np.ndarray, things: Sequence[Detection], reach: float) -> np.ndarray:
     hulls = [shapely.linestrings(np.tile(thing.outline, (2, 1))).convex_hull for thing in things]
     near = shapely.buffer(np.array(hulls, object), 1.02 * reach, quad_segs=4)  # its corners are cut
-    shapely.prepare(near)
-    return np.asarray(places[shapely.contains_xy(near[:, None], *places.T).any(0)])
+    return np.asarray(places[_within(near, places)])
+
+
+def _within(shapes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(N,): which of the places (N, 2) lie in any of the shapes."""
+    shapely.prepare(shapes)
+    return np.asarray(shapely.contains_xy(shapes[:, None], *places.T).any(0))
 
 
 def _ceiling(thing: Detection, canvas: Canvas) -> float:

@@ -45,13 +45,13 @@ class Toppling:
     def slender(self) -> np.ndarray:
         """(K,): which objects a push may tip. No other object may bump them, since it could at any height."""
         slender = self.scene.each("height") > self.config.slender * self._thinnest
-        if self.known:  # a later look may understate a height
-            slender[: len(self.known)] |= self._first.slender
+        if self._first:  # a later look may understate a height
+            slender[: len(self._first.scene)] |= self._first.slender
         return slender
 
     @cached_property
-    def _first(self) -> "Toppling":
-        return Toppling(self.known or self.scene)
+    def _first(self) -> "Toppling | None":
+        return Toppling(self.known) if self.known else None
 
     @cached_property
     def top_heavy(self) -> np.ndarray:
@@ -114,7 +114,7 @@ class Toppling:
     def _thinnest(self) -> np.ndarray:
         """(K,): the least levers. A slender object that a push has left rocking seems thicker than it is."""
         levers = self._levers.min(1)
-        if self.known:
+        if self._first:
             rows = np.flatnonzero(self._first.slender)
             levers[rows] = np.minimum(levers[rows], self._first._thinnest[rows])
         return np.asarray(levers)
